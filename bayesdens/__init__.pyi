@@ -1,0 +1,10 @@
+from .comparison import Comparison as Comparison
+from .comparison import bayes_factors as bayes_factors
+from .data import load_dataset as load_dataset
+from .data import read_table as read_table
+from .evidence import MarginalLikelihood as MarginalLikelihood
+from .evidence import marginal_likelihood as marginal_likelihood
+from .exceptions import ConvergenceWarning as ConvergenceWarning
+from .exceptions import DataError as DataError
+from .exceptions import DataWarning as DataWarning
+from .exceptions import ExtrapolationWarning as ExtrapolationWarning

@@ -1,0 +1,25 @@
+"""The errors and warnings that bayesdens raises. Each message names a cause and a remedy."""
+
+
+class DataError(ValueError):
+    """The data, or the formula that reads them, cannot be used as they are."""
+
+
+class BayesdensWarning(UserWarning):
+    """Base class of every warning from this package."""
+
+
+class DataWarning(BayesdensWarning):
+    """Rows were dropped, or treated in a way that the user should know of."""
+
+
+class ConvergenceWarning(BayesdensWarning):
+    """A Monte Carlo estimate should not be trusted yet."""
+
+
+class ExtrapolationWarning(BayesdensWarning):
+    """A prediction was asked for far from every row of the data."""
+
+
+class LongRunWarning(BayesdensWarning):
+    """A job is expected to take a long time."""
