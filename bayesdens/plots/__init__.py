@@ -1,0 +1,1 @@
+"""Figures. Each function returns a matplotlib figure and leaves global settings alone."""
