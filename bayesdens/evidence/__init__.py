@@ -1,0 +1,10 @@
+"""Marginal likelihoods with standard errors, for our own fits and for anyone's PyMC model.
+
+`estimate` works on arrays and `marginal_likelihood` on a PyMC model and its trace. PyMC is
+imported only when the second is called.
+"""
+
+from bayesdens.evidence.estimation import estimate
+from bayesdens.evidence.result import MarginalLikelihood
+
+__all__ = ["MarginalLikelihood", "estimate"]
