@@ -1,0 +1,8 @@
+"""Densities: one interface, a few basic laws, and the ways to combine them."""
+
+from bayesdens.density.base import Density
+from bayesdens.density.combine import Average, Scaled
+from bayesdens.density.laws import Normal, StudentT
+from bayesdens.density.tabulated import KernelDensity, Tabulated
+
+__all__ = ["Average", "Density", "KernelDensity", "Normal", "Scaled", "StudentT", "Tabulated"]

@@ -1,0 +1,89 @@
+"""Densities whose distribution function is a table, integrated once from the density."""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+
+from bayesdens.arrays import Floats, Ints
+from bayesdens.density.base import Density
+from bayesdens.density.laws import LOG_ROOT_2PI
+from bayesdens.kernels.sums import Cloud, kernel_sums
+
+
+class Tabulated(Density):
+    """One density that writes `_logpdf` and `_nodes`, and gets its tails by quadrature."""
+
+    @abstractmethod
+    def _nodes(self) -> Floats:
+        """Increasing points that span all the mass and resolve the density's finest feature."""
+
+    @cached_property
+    def _tables(self) -> tuple[CubicHermiteSpline, ...]:
+        """The lower tail, the upper tail and the partial mean, by Simpson's rule."""
+        y = self._nodes()
+        middle = (y[1:] + y[:-1]) / 2
+        at_node, at_middle = np.split(self.pdf(np.concatenate([y, middle])), [len(y)])
+
+        def pieces(ends: Floats, middles: Floats) -> Floats:
+            return np.diff(y) * (ends[1:] + 4 * middles + ends[:-1]) / 6
+
+        mass, moment = pieces(at_node, at_middle), pieces(y * at_node, middle * at_middle)
+        total = mass.sum()
+        return tuple(
+            CubicHermiteSpline(y, values / total, slopes / total)
+            for values, slopes in (
+                (np.append(0, mass.cumsum()), at_node),
+                (np.append(mass[::-1].cumsum()[::-1], 0), -at_node),
+                (np.append(0, moment.cumsum()), y * at_node),
+            )
+        )
+
+    def _look_up(self, table: int, y: Floats) -> Floats:
+        spline = self._tables[table]
+        return spline(y.clip(spline.x[0], spline.x[-1]))
+
+    def _tail(self, y: Floats, rows: Ints, upper: bool) -> Floats:
+        return self._look_up(int(upper), y).clip(0, 1)
+
+    def _partial_mean(self, y: Floats, rows: Ints) -> Floats:
+        return self._look_up(2, y)
+
+
+class KernelDensity(Tabulated):
+    """A mixture of normal densities with the given centres and one standard deviation.
+
+    The log density is exact at any distance from the centres. Tail probabilities are tabulated
+    to 16 bandwidths beyond the last centre, where they are below 1e-57.
+    """
+
+    def __init__(self, centres: Floats, bandwidth: float, weights: Floats | None = None) -> None:
+        self.centres, self.bandwidth = centres, float(bandwidth)
+        weights = np.ones(len(centres)) if weights is None else weights
+        self.weights = weights / weights.sum()
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        sources, targets = (Cloud(a[None], self.bandwidth) for a in (self.centres, y))
+        sums, log_unit = kernel_sums(
+            sources, self.weights[None] * len(self.centres), np.array([self.bandwidth]), targets
+        )
+        return np.log(sums[0] / (len(self.centres) * self.bandwidth)) + log_unit - LOG_ROOT_2PI
+
+    def _nodes(self) -> Floats:
+        # Only the cells near a centre get nodes, so one far outlier does not size the table.
+        cells = np.unique(np.round(self.centres / self.bandwidth))
+        cells = np.unique(cells[:, None] + np.arange(-17, 17))
+        return np.unique(self.bandwidth * (cells[:, None] + np.arange(10) / 10))
+
+    @cached_property
+    def _mean_and_variance(self) -> tuple[float, float]:
+        mean = self.weights @ self.centres
+        return mean, self.weights @ (self.centres - mean) ** 2 + self.bandwidth**2
+
+    def _moments(self) -> tuple[float, float]:
+        return self._mean_and_variance
+
+    def _rvs(self, rows: Ints, rng: np.random.Generator) -> Floats:
+        centres = rng.choice(self.centres, len(rows), p=self.weights)
+        return centres + self.bandwidth * rng.standard_normal(len(rows))

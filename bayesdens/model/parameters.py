@@ -1,0 +1,163 @@
+"""A model's parameters, and how the user's `priors=` replace their defaults."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable
+
+type Recipe = Callable[[dict[str, TensorVariable]], TensorVariable]
+"""Runs inside a PyMC model, may add free variables, and returns a parameter's value.
+
+It is given the parameters listed before its own.
+"""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One named parameter, in the user's units.
+
+    Attributes
+    ----------
+    default
+        Its default prior: a scalar or full-shaped ``pm.X.dist(...)``, a recipe, or a fixed number.
+        Wrap whatever depends on the data in `from_data`, so that new data do not recompile.
+    coords
+        The labels along each of its dimensions, such as ``{"regressor": ("ftse", "sp500")}``.
+    bounds
+        The values it can take. A prior that reaches past them is refused.
+    squarable
+        Whether a prior may be given for its square, under the name with a 2 appended.
+    floor
+        Unless it is fixed, the parameter is ``hypot(floor, variable)``, where the variable has the
+        prior. That bounds it below and leaves the prior normalised.
+    """
+
+    name: str
+    default: TensorVariable | Recipe | ArrayLike
+    coords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    squarable: bool = False
+    floor: float = 0.0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(labels) for labels in self.coords.values())
+
+    @property
+    def labels(self) -> list[str]:
+        """The reported name of each element: ``b``, or ``h[ftse]`` and ``h[sp500]``."""
+        if not self.coords:
+            return [self.name]
+        return [f"{self.name}[{', '.join(at)}]" for at in product(*self.coords.values())]
+
+    def keys(self) -> list[str]:
+        """Every name under which `priors=` can reach this parameter."""
+        names = list(dict.fromkeys([self.name, *self.labels]))
+        return names + [self._squared(name) for name in names if self.squarable]
+
+    def reported_as(self, key: str) -> tuple[str, float]:
+        """The reported name behind one of `keys`, and the power that takes the key's value to it."""
+        if key.startswith(f"{self.name}2"):
+            return self.name + key[len(self.name) + 1 :], 0.5
+        return key, 1.0
+
+    def declare(self, priors: Mapping[str, Any], earlier: dict[str, Any]) -> TensorVariable:
+        """Add this parameter to the current PyMC model, and return its value."""
+        model = pm.modelcontext(None)
+        model.add_coords(dict(self.coords))
+        key, prior = self._choose(self.name, priors, (self.name, self.default))
+        if self.coords and any({at, self._squared(at)} & priors.keys() for at in self.labels):
+            value = self._by_element(priors, key, prior)
+        elif callable(prior):
+            value = prior(earlier)
+        else:
+            value = self._variable(key, prior, self.shape)
+        if self.name not in model.named_vars:
+            value = pm.Deterministic(self.name, value, dims=tuple(self.coords))
+        return value
+
+    def _squared(self, label: str) -> str:
+        return f"{self.name}2{label[len(self.name) :]}"
+
+    def _choose(self, label: str, priors: Mapping[str, Any], otherwise: Any) -> Any:
+        given = [key for key in (label, self._squared(label)) if key in priors]
+        if len(given) > 1:
+            raise ValueError(f"priors has both '{given[0]}' and '{given[1]}'. Give one of them.")
+        return (given[0], priors[given[0]]) if given else otherwise
+
+    def _by_element(self, priors: Mapping[str, Any], key: str, prior: Any) -> TensorVariable:
+        """Give each element its own prior, or its part of the whole parameter's."""
+        elements = []
+        for at, label in zip(np.ndindex(self.shape), self.labels, strict=True):
+            name, own = self._choose(label, priors, (key + label[len(self.name) :], None))
+            own = self._element_of(prior, at, label) if own is None else own
+            elements.append(self._variable(name, own, ()))
+        return pt.stack(elements).reshape(self.shape)
+
+    def _element_of(self, prior: Any, at: tuple[int, ...], label: str) -> Any:
+        if not callable(prior) and not isinstance(prior, Variable):
+            return np.broadcast_to(prior, self.shape)[at]
+        if callable(prior) or prior.owner.op.ndim_supp > 0:
+            raise ValueError(
+                f"The elements of '{self.name}' have a joint prior, so '{label}' cannot keep its "
+                f"part of it. Give a prior for every element, or one for '{self.name}' as a whole."
+            )
+        op = prior.owner.op
+        return op(*(pt.broadcast_to(p, self.shape)[at] for p in op.dist_params(prior.owner)))
+
+    def _variable(self, key: str, prior: Any, shape: tuple[int, ...]) -> TensorVariable:
+        squared = self.reported_as(key)[1] != 1
+        if not isinstance(prior, Variable):
+            fixed = pt.as_tensor(np.broadcast_to(np.asarray(prior, float), shape).copy())
+            return pt.sqrt(fixed) if squared else fixed.copy()
+        check_prior(key, prior)
+        name = f"{key}_above_floor" if self.floor else key
+        value = pm.modelcontext(None).register_rv(
+            pm.distributions.shape_utils.change_dist_size(
+                prior, shape[: len(shape) - prior.owner.op.ndim_supp]
+            ),
+            name.replace("/", "_"),
+            dims=tuple(self.coords) if shape else None,
+        )
+        if self.floor:
+            # The sign keeps a prior that allows negative values from passing the bounds check.
+            square = value if squared else value**2
+            return pt.sign(value) * pt.sqrt(square + from_data(self.floor) ** 2)
+        return pt.sqrt(value) if squared else value
+
+
+def from_data(value: ArrayLike) -> TensorVariable:
+    """A hyperparameter that follows the data, and so is an input of the compiled prior."""
+    return pytensor.shared(np.array(value, dtype=float))
+
+
+def check_prior(key: str, prior: Any) -> None:
+    """Refuse anything but numbers and proper continuous PyMC distributions."""
+    if isinstance(prior, Variable):
+        op = prior.owner.op if prior.owner else None
+        usable = isinstance(op, MeasurableOp) and prior.dtype.startswith("float")
+        if usable and "Flat" not in type(op).__name__:
+            return
+    elif np.asarray(prior).dtype.kind in "iuf" and np.isfinite(prior).all():
+        return
+    raise ValueError(
+        f"The prior for '{key}' must be a proper continuous PyMC distribution, such as "
+        f"pm.Gamma.dist(2, 1), or a number that fixes it, but got {prior!r}."
+    )
+
+
+def check_keys(priors: Iterable[str], parameters: Iterable[Parameter]) -> None:
+    """Refuse a name that belongs to no parameter."""
+    known = [key for parameter in parameters for key in parameter.keys()]  # noqa: SIM118
+    for key in priors:
+        if key not in known:
+            raise ValueError(f"This model has no parameter '{key}'. It has: {', '.join(known)}.")

@@ -1,0 +1,1 @@
+"""Metropolis samplers for posteriors with few parameters and a dear likelihood."""

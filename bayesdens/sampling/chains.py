@@ -1,0 +1,122 @@
+"""Metropolis chains that move in step, so that their proposals are evaluated as one batch."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bayesdens.arrays import Floats
+from bayesdens.sample import Candidates, LogDensity, Proposal, Sample
+
+WALK_EVERY = 10
+"""One move in this many of the tailored sampler is a random walk."""
+
+
+class Chains(ABC):
+    """Chains at `points`, shape (chains, k), whose random walk suits the given covariance."""
+
+    def __init__(
+        self,
+        log_density: LogDensity,
+        points: Floats,
+        logp: Floats,
+        covariance: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        self.log_density, self.rng = log_density, rng
+        self.points, self.logp = points, logp
+        self.root = np.linalg.cholesky(covariance)
+        self.step_size = 2.38 / np.sqrt(points.shape[1])
+        self.moves = 0
+
+    @abstractmethod
+    def advance(self, draws: int) -> Sample:
+        """Make that many moves in each chain, at one evaluation a move."""
+
+    def _walk(self) -> Floats:
+        """A random-walk move. Returns its acceptance probabilities."""
+        noise = self.rng.standard_normal(self.points.shape)
+        proposed = self.points + self.step_size * noise @ self.root.T
+        logp = self.log_density(proposed)
+        log_ratio = logp - self.logp
+        self._accept(proposed, logp, log_ratio)
+        return np.exp(np.fmin(log_ratio, 0))
+
+    def _accept(self, proposed: Floats, logp: Floats, log_ratio: Floats) -> Floats:
+        accepted = -self.rng.standard_exponential(len(logp)) < log_ratio
+        self.points = np.where(accepted[:, None], proposed, self.points)
+        self.logp = np.where(accepted, logp, self.logp)
+        return accepted
+
+
+class RandomWalk(Chains):
+    """The adaptive random-walk Metropolis of Zhang, King and Shang, all parameters in one block.
+
+    While `tuning`, a Robbins-Monro search steers the step size to an acceptance rate of 0.234
+    (0.44 in one dimension), and the steps' shape follows the covariance of the draws so far.
+    """
+
+    tuning = True
+    _mean: Floats | None = None
+
+    def advance(self, draws: int) -> Sample:
+        points, logp = [], []
+        for _ in range(draws):
+            acceptance = self._walk()
+            self.moves += 1
+            if self.tuning:
+                self._adapt(acceptance.mean())
+            points.append(self.points)
+            logp.append(self.logp)
+        return Sample(np.stack(points, axis=1), np.stack(logp, axis=1))
+
+    def _adapt(self, acceptance: float) -> None:
+        chains, k = self.points.shape
+        self.step_size *= np.exp((acceptance - (0.44 if k == 1 else 0.234)) / self.moves**0.6)
+        mean = self.points.mean(axis=0) if self._mean is None else self._mean
+        rate, offsets = 1 / (self.moves + 20 * k), self.points - mean
+        covariance = (1 - rate) * self.root @ self.root.T + rate * offsets.T @ offsets / chains
+        self._mean, self.root = mean + rate * offsets.mean(axis=0), np.linalg.cholesky(covariance)
+
+
+class Tailored(Chains):
+    """Independence moves from a frozen `proposal`, with a random-walk move now and then.
+
+    Independence proposals do not depend on the chain, so all of them are evaluated at once. The
+    random walk frees a chain from a point that the proposal visits too seldom.
+    """
+
+    proposal: Proposal
+
+    def advance(self, draws: int) -> Sample:
+        chains, k = self.points.shape
+        walks = (self.moves + 1 + np.arange(draws)) % WALK_EVERY == 0
+        offers = self.proposal.rvs(chains * int((~walks).sum()), self.rng)
+        offer_logp = self.log_density(offers) if len(offers) else np.empty(0)
+        offer_weight = (offer_logp - self.proposal.logpdf(offers)).reshape(chains, -1)
+        offers, offer_logp = offers.reshape(chains, -1, k), offer_logp.reshape(chains, -1)
+        points, logp = np.empty((chains, draws, k)), np.empty((chains, draws))
+        weight, turn = self.logp - self.proposal.logpdf(self.points), 0
+        for move, walk in enumerate(walks):
+            if walk:
+                self._walk()
+                weight = self.logp - self.proposal.logpdf(self.points)
+            else:
+                offered = offer_weight[:, turn]
+                accepted = self._accept(offers[:, turn], offer_logp[:, turn], offered - weight)
+                weight, turn = np.where(accepted, offered, weight), turn + 1
+            points[:, move], logp[:, move] = self.points, self.logp
+        self.moves += draws
+        return Sample(points, logp, Candidates(self.proposal, offers, offer_logp))
+
+
+def join(parts: list[Sample]) -> Sample:
+    """Consecutive stretches of the same chains, end to end."""
+
+    def joined(items: list[Sample] | list[Candidates]) -> tuple[Floats, Floats]:
+        points, logp = [item.points for item in items], [item.logp for item in items]
+        return np.concatenate(points, axis=1), np.concatenate(logp, axis=1)
+
+    offers = [part.candidates for part in parts if part.candidates]
+    return Sample(
+        *joined(parts), Candidates(offers[0].proposal, *joined(offers)) if offers else None
+    )

@@ -1,0 +1,47 @@
+"""How well chains have mixed, by ArviZ's estimators."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayesdens.arrays import Floats
+
+TARGET_ESS, TARGET_R_HAT = 400.0, 1.01
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """For each parameter: the bulk effective sample size, R-hat, and draws per effective draw."""
+
+    ess: Floats
+    r_hat: Floats
+    sif: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Mixing":
+        """Diagnose draws of shape (chains, draws, parameters). A lone chain is cut in two."""
+        if len(values) == 1:
+            values = values[0, values.shape[1] % 2 :].reshape(2, -1, values.shape[2])
+        # ArviZ takes draws that span less than 1e-15 for constant, whatever their units.
+        values = (values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-300)
+        axes = {"chain_axis": 0, "draw_axis": 1}
+        with np.errstate(all="ignore"):
+            return cls(
+                array_stats.ess(values, method="bulk", **axes),
+                array_stats.rhat(values, **axes),
+                values[..., 0].size / array_stats.ess(values, method="mean", **axes),
+            )
+
+    @property
+    def failing(self) -> Floats:
+        """Which parameters fall short of the targets."""
+        return ~((self.ess >= TARGET_ESS) & (self.r_hat <= TARGET_R_HAT))
+
+
+def batch_mean_sd(values: Floats) -> Floats:
+    """The Monte Carlo error of each mean, from the means of batches of sqrt(draws) draws."""
+    chains, draws, k = values.shape
+    size = int(np.sqrt(draws))
+    means = values[:, : draws - draws % size].reshape(chains, -1, size, k).mean(axis=2)
+    return means.std(axis=(0, 1), ddof=1) / np.sqrt(means[..., 0].size)

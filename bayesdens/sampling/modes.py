@@ -1,0 +1,168 @@
+"""A wide search for the modes of a log density, using values alone.
+
+The search uses no random numbers, so every seed starts from the same modes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from scipy.stats import qmc
+
+from bayesdens.arrays import Floats
+from bayesdens.exceptions import DataError
+from bayesdens.sample import LogDensity
+
+NEGLIGIBLE = 12.0
+"""A mode with this many nats less mass than the heaviest is dropped."""
+PATIENCE = 2
+"""The search ends after this many climbs in a row, and one more per mode, find nothing new."""
+MOST_CLIMBS = 16
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A local maximum, with the covariance of the normal density that fits it."""
+
+    point: Floats
+    logp: float
+    covariance: Floats
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation, less a constant."""
+        return self.logp + 0.5 * np.linalg.slogdet(self.covariance)[1]
+
+    def claims(self, point: Floats, logp: float) -> bool:
+        """Whether a climb that has reached `point` is sure to end at this mode."""
+        offset = point - self.point
+        distance = offset @ np.linalg.solve(self.covariance, offset)
+        return bool(logp < self.logp + 0.1 and distance < 6 + 2 * len(point))
+
+
+def find_modes(
+    log_density: LogDensity, starts: Floats, box: Sequence[Floats] | None = None
+) -> list[Mode]:
+    """Climb from each start, then from the best points of a scatter over `box`.
+
+    The coordinates should have a prior spread near one. Returns the modes that hold mass,
+    heaviest first.
+    """
+    modes: list[Mode] = []
+    for start in starts:
+        _add_mode(log_density, start, modes)
+    fruitless = 0
+    for start in [] if box is None else _promising(log_density, box, modes)[:MOST_CLIMBS]:
+        fruitless = 0 if _add_mode(log_density, start, modes) else fruitless + 1
+        if fruitless >= PATIENCE + len(modes) - 1 and modes:
+            break
+    if not modes:
+        raise DataError(
+            "The data have no probability at any parameter values that were tried. "
+            "Check that the priors suit the data's units."
+        )
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
+
+
+def extent(log_density: LogDensity, centre: Floats, drop: float) -> tuple[Floats, Floats]:
+    """How far each axis runs, below and above `centre`, before a cheap density falls by `drop`.
+
+    Bisection on the log of the distance finds any scale from 1e-30 to 1e30.
+    """
+    axes = np.vstack([-np.eye(len(centre)), np.eye(len(centre))])
+    level, powers = log_density(centre[None])[0] - drop, np.zeros(len(axes))
+    for step in 50 / 2.0 ** np.arange(14):
+        powers += np.where(log_density(centre + 2 ** powers[:, None] * axes) > level, step, -step)
+    below, above = np.split(2**powers, 2)
+    return centre - below, centre + above
+
+
+def _promising(log_density: LogDensity, box: Sequence[Floats], modes: list[Mode]) -> Floats:
+    """Scatter points over the box. Order them best first, those that top their neighbours ahead."""
+    low, high = box
+    k = len(low)
+    unit = qmc.Sobol(k, rng=0).random_base2(min(4 + int(np.ceil(np.log2(k))), 8))
+    points = np.vstack([low + (high - low) * unit, *(mode.point for mode in modes)])
+    logp = log_density(points)
+    neighbours = np.argsort(cdist(points, points), axis=1)[:, 1 : k + 2]
+    summit = logp >= logp[neighbours].max(axis=1)
+    order = np.lexsort((-logp, ~summit))
+    return points[order[(order < len(unit)) & np.isfinite(logp[order])]]
+
+
+def _add_mode(log_density: LogDensity, start: Floats, modes: list[Mode]) -> bool:
+    """Climb from `start`, and add the summit to `modes` if it is new."""
+    point, logp = climb(log_density, start, modes)
+    if not np.isfinite(logp) or any(mode.claims(point, logp) for mode in modes):
+        return False
+    if modes and logp < max(mode.logp for mode in modes) - 10 * NEGLIGIBLE:
+        return False
+    mode = laplace(log_density, point, logp)
+    modes[:] = [mode, *(old for old in modes if not mode.claims(old.point, old.logp))]
+    return True
+
+
+def climb(
+    log_density: LogDensity, start: Floats, known: Sequence[Mode] = (), tolerance: float = 0.01
+) -> tuple[Floats, float]:
+    """Maximise by L-BFGS until two steps gain under `tolerance`, or a `known` mode is reached."""
+    steps = np.vstack([np.zeros(len(start)), 1e-6 * np.eye(len(start))])
+    best = [start, -np.inf]
+    path: list[float] = []
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        logp = log_density(point + steps)
+        if not np.isfinite(logp[0]):
+            # A finite wall: L-BFGS takes an infinite value for convergence.
+            return 100 - best[1] if best[1] > -np.inf else 0.0, np.zeros(len(point))
+        if logp[0] > best[1]:
+            best[:] = point.copy(), logp[0]
+        return -logp[0], np.nan_to_num((logp[0] - logp[1:]) / 1e-6, posinf=0.0)
+
+    def stop_early(_: Any) -> None:
+        path.append(best[1])
+        stalled = len(path) > 2 and path[-1] - path[-3] < tolerance
+        if stalled or any(mode.claims(*best) for mode in known):
+            raise StopIteration
+
+    options = {"maxiter": 200, "ftol": 0.0, "gtol": tolerance, "maxls": 10, "maxcor": 20}
+    minimize(objective, start, jac=True, method="L-BFGS-B", callback=stop_early, options=options)
+    return best[0], float(best[1])
+
+
+def laplace(log_density: LogDensity, point: Floats, logp: float) -> Mode:
+    """Fit a normal density at a summit, by differences about one standard deviation wide.
+
+    Wide steps see through the roughness of a kernel likelihood. A flat direction gets the spread
+    of the prior.
+    """
+    k = len(point)
+    steps, drops, open_ = np.full(k, 0.05), np.zeros(k), np.arange(k)
+
+    def fall(offsets: Floats) -> Floats:
+        sides = log_density(point + np.vstack([offsets, -offsets])).reshape(2, -1)
+        sides = np.where(np.isfinite(sides), sides, sides[::-1])  # mirror the edge of the support
+        return np.minimum(2 * logp - sides.sum(axis=0), 1e6)
+
+    for attempt in range(6):
+        drops[open_] = fall(np.diag(steps)[open_])
+        open_ = np.flatnonzero((drops > 3) | ((drops < 0.3) & (steps < 1)))
+        if not len(open_) or attempt == 5:
+            break
+        steps[open_] = np.minimum(steps[open_] / np.sqrt(np.maximum(drops[open_], 0.01)), 1)
+    curvature = np.diag(drops)
+    if k > 1:
+        first, second = np.transpose(list(combinations(range(k), 2)))
+        both = fall(np.diag(steps)[first] + np.diag(steps)[second])
+        curvature[first, second] = curvature[second, first] = (
+            both - drops[first] - drops[second]
+        ) / 2
+    values, vectors = np.linalg.eigh(curvature)
+    precision = (vectors * np.abs(values)) @ vectors.T / np.outer(steps, steps)
+    values, vectors = np.linalg.eigh(precision)
+    return Mode(point, logp, (vectors / np.maximum(values, 0.5)) @ vectors.T)
