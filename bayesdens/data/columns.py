@@ -1,6 +1,7 @@
 """Find a column in a user's table, and decide whether it holds numbers, dates or categories."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -11,6 +12,7 @@ import pandas as pd
 from pandas.api import types
 
 from bayesdens.arrays import Floats
+from bayesdens.data.cells import DAY_AND_MONTH
 from bayesdens.exceptions import DataError
 
 MAX_DIGIT_LABELS = 20
@@ -121,12 +123,29 @@ def _numbers_if_any(column: pd.Series, is_text: bool) -> pd.Series:
     numbers = np.append(parsed, np.nan)[codes]
     stray = np.isnan(numbers) & (codes >= 0)
     if stray.any():
+        _refuse_unread(column, labels[np.isnan(parsed)])
         if stray.sum() < np.isfinite(numbers).sum() or np.isfinite(parsed).mean() > 0.8:
             raise _text_among_numbers(column, stray)
         return column
     if is_text and 0 < len(labels) <= MAX_DIGIT_LABELS and labels.astype(str).str.isdigit().all():
         return column
     return pd.Series(numbers, index=column.index, name=column.name)
+
+
+def _refuse_unread(column: pd.Series, labels: pd.Index) -> None:
+    """Refuse text that is dates or numbers in a spelling that nobody has yet settled."""
+    sample = [str(label) for label in labels[:100]]
+    if all(re.match(DAY_AND_MONTH, label) for label in sample):
+        raise DataError(
+            f"Column {column.name!r} holds dates such as {sample[0]!r} as text. Say whether the "
+            "day comes first, with read_table(..., dayfirst=True or False), or --day-first or "
+            "--month-first on the command line, and check that every date exists."
+        )
+    if len(sample) > 3 and all(re.fullmatch(r"\D?[\d.]+,[\d.,]+\D?", label) for label in sample):
+        raise DataError(
+            f"Column {column.name!r} holds numbers such as {sample[0]!r} as text. Read the file "
+            "with read_table, which understands decimal commas and thousands marks."
+        )
 
 
 def _text_among_numbers(column: pd.Series, stray: np.ndarray) -> DataError:
@@ -149,9 +168,13 @@ def clean_labels(column: pd.Series) -> pd.Series:
         raise DataError(
             f"Column {column.name!r} holds lists or other nested values. Give each cell one value."
         ) from error
-    clean = [(label.strip() or None) if isinstance(label, str) else label for label in labels]
+    clean = [_clean(label) if isinstance(label, str) else label for label in labels.tolist()]
     values = np.fromiter([*clean, None], dtype=object)[codes]
     return pd.Series(values, index=column.index, name=column.name, dtype=object)
+
+
+def _clean(label: str) -> str | None:
+    return unicodedata.normalize("NFC", label).strip() or None
 
 
 def to_numbers(column: pd.Series) -> Floats:

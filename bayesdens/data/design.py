@@ -115,21 +115,22 @@ def build_design(frame: pd.DataFrame, response: Term, terms: tuple[Term, ...]) -
         columns = [column.iloc[positions] for column in columns]
 
     y = _finite(response.name, to_numbers(columns[0]), columns[0].index)
-    if _is_constant(y):
-        raise DataError(
-            f"The response {response.name!r} is constant, so there is nothing to explain. "
-            "Choose another column."
-        )
-    regressors = tuple(map(_describe, terms, columns[1:]))
-    x = np.column_stack(list(map(Regressor.encode, regressors, columns[1:])))
-    for regressor, values in zip(regressors, x.T, strict=True):
-        if _is_constant(values):
-            raise DataError(
-                f"Column {regressor.name!r} is constant{' in the complete rows' if notes else ''}, "
-                "so it has no bandwidth. Remove it from the formula."
+    _check_varies(response.name, y, "there is nothing to explain. Choose another response.")
+    regressors, x = [], []
+    for term, column in zip(terms, columns[1:], strict=True):
+        if spellings := _misspelt(term, column):
+            column = column.replace(spellings)
+            notes.append(
+                f"In {term.name!r}, read {listing(spellings)} as {listing(spellings.values())}. "
+                f"To keep them apart, write C({quote(term.name)})."
             )
-        notes += _alike_levels(regressor)
-    return Design(response.name, y, regressors, x, columns[0].index, positions, tuple(notes), terms)
+        regressors.append(_describe(term, column))
+        x.append(regressors[-1].encode(column))
+        _check_varies(term.name, x[-1], "it has no bandwidth. Remove it from the formula.")
+    rows, matrix = columns[0].index, np.column_stack(x)
+    return Design(
+        response.name, y.copy(), tuple(regressors), matrix, rows, positions, tuple(notes), terms
+    )
 
 
 def _check_size(rows: int, regressors: int) -> None:
@@ -151,10 +152,11 @@ def _dropped(names: list[str], missing: np.ndarray, kept: int) -> list[str]:
     return [f"Dropped {total - kept:,} of {total:,} rows for missing values ({causes})."]
 
 
-def _is_constant(values: Floats) -> bool:
-    """Whether values differ by rounding error at most, as 0.1 + 0.2 and 0.3 do."""
+def _check_varies(name: str, values: Floats, consequence: str) -> None:
+    """Refuse values that differ by rounding error at most, as 0.1 + 0.2 and 0.3 do."""
     low, high = values.min(), values.max()
-    return bool(high - low <= 4 * np.spacing(max(abs(low), abs(high))))
+    if high - low <= 4 * np.spacing(max(abs(low), abs(high))):
+        raise DataError(f"Column {name!r} is constant in the usable rows, so {consequence}")
 
 
 def _finite(name: str, values: Floats, rows: pd.Index) -> Floats:
@@ -214,15 +216,20 @@ def _in_given_order(term: Term, seen: list[Any]) -> tuple[Any, ...]:
 
 def _spelling(label: object) -> str:
     """One spelling for labels that files and libraries confuse: 1, 1.0 and "1"; "a" and "A"."""
-    return fold(label).removesuffix(".0")
+    return fold(label).removesuffix(".0").rstrip(".")
 
 
-def _alike_levels(regressor: Regressor) -> list[str]:
-    spellings = [_spelling(level) for level in regressor.levels]
-    alike = [level for level in regressor.levels if spellings.count(_spelling(level)) > 1]
-    if not alike:
-        return []
-    return [
-        f"{regressor.name!r} has levels that look alike ({listing(alike)}) and are kept apart. "
-        "If they mean the same, spell them the same."
-    ]
+def _misspelt(term: Term, values: pd.Series) -> dict[str, str]:
+    """Each rarer spelling of a word, such as "NORTH" among "North", and its commonest one.
+
+    Codes as short as "Aa" often differ by case on purpose. So do levels that the user has
+    declared, by ``C()`` or a categorical type.
+    """
+    if term.factor == "C" or values.dtype != object:
+        return {}
+    counts = values.value_counts().head(10 * MAX_LEVELS).to_dict()
+    words = [label for label in counts if isinstance(label, str) and len(label) > 2]
+    commonest: dict[str, str] = {}
+    words.sort(key=lambda word: (-counts[word], word))
+    usual = {word: commonest.setdefault(_spelling(word), word) for word in words}
+    return {word: spelling for word, spelling in usual.items() if word != spelling}
