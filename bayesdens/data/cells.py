@@ -21,7 +21,8 @@ MISSING_NUMBER = MISSING | {
 TRUTH = {"true": True, "false": False}
 CURRENCY = "[$€£¥₹]"
 NUMERIC = re.compile(
-    rf"[-+−(]?{CURRENCY}? ?[-+−]?[.,]?\d[-\d.．,'’/:+TZ \xa0\u202f]*([eE][-+]?\d+)? ?({CURRENCY}|%)?\)?"
+    rf"[-+−(]?{CURRENCY}? ?[-+−]?[.,]?\d[-\d.．,'’/:+TZ \xa0\u202f]*"
+    rf"([eE][-+]?\d+)? ?({CURRENCY}|%)?\)?"
 )
 THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 DAY_AND_MONTH = r"^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)\b"

@@ -1,6 +1,7 @@
 """The look that all figures share, applied without changing the user's matplotlib settings."""
 
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, cast
 
@@ -76,3 +77,17 @@ def canvas(ax: Axes | None = None) -> tuple[Figure, Axes]:
         figure, (ax,) = panels(1)
         return figure, ax
     return cast(Figure, ax.get_figure(root=True)), ax
+
+
+def footnote(figure: Figure, notes: Iterable[str]) -> None:
+    """Print caveats under a figure, so that they travel with it."""
+    width = int(figure.get_figwidth() * 17)
+    if lines := [textwrap.fill(note, width) for note in notes]:
+        text = plain("\n".join(lines))
+        figure.supxlabel(text, x=0.01, ha="left", fontsize=7, color=COLORS[1])
+
+
+def flag_unconverged(figure: Figure, *fits: Any) -> None:
+    """Say on a figure that it comes from a fit that did not converge, if it does."""
+    if not all(fit.converged for fit in fits):
+        footnote(figure, ["The sampler did not converge, so this figure is rough."])

@@ -1,0 +1,81 @@
+"""The ``bayesdens`` command.
+
+A command is a module with ``register(subparsers)``, which adds a parser whose ``run`` default
+takes the parsed arguments and returns a `Result`. It imports the library inside ``run``, so that
+``--help`` is instant.
+"""
+
+import argparse
+import io
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from bayesdens.cli import compare, fit
+from bayesdens.cli.folder import Folder
+from bayesdens.cli.output import say, show, warnings_as_sentences
+
+COMMANDS = (fit, compare)
+FAILED, INTERRUPTED = 1, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    args = build_parser().parse_args(argv)
+    try:
+        return _run(args)
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return INTERRUPTED
+    except Exception as error:
+        if args.debug:
+            raise
+        say(f"Error: {_explain(error)}")
+        return FAILED
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command."""
+    parser = argparse.ArgumentParser(
+        prog="bayesdens",
+        description="Bayesian kernel regression, Bayes factors and predictive densities.",
+        epilog='Try: bayesdens compare engel "foodexp ~ income" --out results',
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.register(subparsers)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"bayesdens {version('bayesdens')}")
+        parser.exit()
+
+
+def _run(args: argparse.Namespace) -> int:
+    logging.getLogger("pymc").addFilter(lambda record: record.levelno >= logging.WARNING)
+    folder = Folder(args.out) if args.out else None  # A bad folder is refused before the work.
+    with warnings_as_sentences() as said:
+        with redirect_stdout(sys.stderr):
+            result = args.run(args)
+        try:
+            show(result, said, args.json, args.seed)
+        finally:  # The files are still wanted when a pipe closes early.
+            if folder:
+                folder.save(result)
+    return INTERRUPTED if result.interrupted else 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows, or fewer --cores."
+    return f"{type(error).__name__}: {error}. This is a bug in bayesdens; --debug shows where."
