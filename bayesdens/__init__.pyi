@@ -8,3 +8,9 @@ from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import DataError as DataError
 from .exceptions import DataWarning as DataWarning
 from .exceptions import ExtrapolationWarning as ExtrapolationWarning
+from .density import Density as Density
+from .fit import Fit as Fit
+from .regression.fit import RegressionFit as RegressionFit
+from .regression.model import KernelRegression as KernelRegression
+from .regression.selection import compare_errors as compare_errors
+from .regression.selection import select_model as select_model

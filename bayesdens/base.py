@@ -16,7 +16,7 @@ from bayesdens.fit import Fit
 from bayesdens.model import Likelihood, Posterior
 from bayesdens.model.nuts import sample_nuts, with_likelihood
 from bayesdens.model.parameters import check_prior
-from bayesdens.model.prior import flatten, prior_model
+from bayesdens.model.prior import check_bounds, flatten, prior_model
 from bayesdens.progress import progress
 from bayesdens.sample import Sample
 from bayesdens.sampling.run import Run
@@ -126,12 +126,10 @@ class Model[F: Fit](ABC):
                         fixed[name] = np.asarray(self.priors[key], float) ** root
         given = flatten(params, parameters)
         flat = np.where(np.isnan(given), flatten(fixed, parameters), given)
-        named = [(label, p.bounds) for p in parameters for label in p.labels]
-        if missing := [label for (label, _), v in zip(named, flat, strict=True) if np.isnan(v)]:
-            raise ValueError(f"Give a value for {', '.join(missing)}.")
-        for (label, (low, high)), value in zip(named, flat, strict=True):
-            if not low <= value <= high:
-                raise ValueError(f"'{label}' must lie between {low:g} and {high:g}, not {value:g}.")
+        labels = np.array([label for p in parameters for label in p.labels])
+        if np.isnan(flat).any():
+            raise ValueError(f"Give a value for {', '.join(labels[np.isnan(flat)])}.")
+        check_bounds(flat[None], parameters)
         return flat
 
 

@@ -19,7 +19,7 @@ def with_likelihood(model: pm.Model, likelihood: Likelihood) -> pm.Model:
 
     op, handle = symbolic(likelihood)
 
-    def logp(_: Any, flat: Any, handle: Any) -> Any:
+    def logp(_: Any, flat: Any, handle: Any, length: Any) -> Any:
         return op(flat, handle)[0]
 
     with model:
@@ -27,8 +27,9 @@ def with_likelihood(model: pm.Model, likelihood: Likelihood) -> pm.Model:
             "y",
             flat_values(model, likelihood.parameters),
             handle,
+            np.zeros(len(likelihood.observed)),  # only tells PyMC the length
             logp=logp,
-            signature="(p),()->(n)",
+            signature="(p),(),(n)->(n)",
             observed=likelihood.observed,
         )
     return model

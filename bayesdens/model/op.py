@@ -42,6 +42,9 @@ class LogLikelihood(Op):
     def perform(self, node: Apply, inputs: list[Any], outputs: list[Any]) -> None:
         outputs[0][0] = evaluate(inputs[0], int(inputs[1]), self.gradient)
 
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[True], [False]]
+
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         if self.gradient:
             raise NotImplementedError("The log-likelihood has no second derivative in PyTensor.")

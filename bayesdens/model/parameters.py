@@ -22,6 +22,13 @@ It is given the parameters listed before its own.
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """A default prior that is dear to work out, made only if it is used."""
+
+    make: Callable[[], TensorVariable]
+
+
+@dataclass(frozen=True)
 class Parameter:
     """One named parameter, in the user's units.
 
@@ -39,14 +46,17 @@ class Parameter:
     floor
         Unless it is fixed, the parameter is ``hypot(floor, variable)``, where the variable has the
         prior. That bounds it below and leaves the prior normalised.
+    exceptions
+        By label, default priors for elements that a distribution for the whole does not suit.
     """
 
     name: str
-    default: TensorVariable | Recipe | ArrayLike
+    default: TensorVariable | Deferred | Recipe | ArrayLike
     coords: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    bounds: tuple[ArrayLike, ArrayLike] = (-np.inf, np.inf)
     squarable: bool = False
     floor: float = 0.0
+    exceptions: Mapping[str, TensorVariable] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,7 +85,10 @@ class Parameter:
         model = pm.modelcontext(None)
         model.add_coords(dict(self.coords))
         key, prior = self._choose(self.name, priors, (self.name, self.default))
-        if self.coords and any({at, self._squared(at)} & priors.keys() for at in self.labels):
+        prior = prior.make() if isinstance(prior, Deferred) else prior
+        if self.exceptions or (
+            self.coords and any({at, self._squared(at)} & priors.keys() for at in self.labels)
+        ):
             value = self._by_element(priors, key, prior)
         elif callable(prior):
             value = prior(earlier)
@@ -99,6 +112,8 @@ class Parameter:
         elements = []
         for at, label in zip(np.ndindex(self.shape), self.labels, strict=True):
             name, own = self._choose(label, priors, (key + label[len(self.name) :], None))
+            if own is None and label in self.exceptions and isinstance(prior, Variable):
+                name, own = label, self.exceptions[label]
             own = self._element_of(prior, at, label) if own is None else own
             elements.append(self._variable(name, own, ()))
         return pt.stack(elements).reshape(self.shape)
@@ -111,6 +126,8 @@ class Parameter:
                 f"The elements of '{self.name}' have a joint prior, so '{label}' cannot keep its "
                 f"part of it. Give a prior for every element, or one for '{self.name}' as a whole."
             )
+        if prior.ndim == 0:
+            return prior
         op = prior.owner.op
         return op(*(pt.broadcast_to(p, self.shape)[at] for p in op.dist_params(prior.owner)))
 

@@ -39,7 +39,7 @@ def unflatten(flat: Any, parameters: Sequence[Parameter]) -> Values:
     values, first = {}, 0
     for parameter in parameters:
         last = first + int(np.prod(parameter.shape))
-        values[parameter.name] = flat[..., first:last].reshape(*flat.shape[:-1], *parameter.shape)
+        values[parameter.name] = flat[..., first:last].reshape(flat.shape[:-1] + parameter.shape)
         first = last
     return values
 
@@ -59,7 +59,8 @@ class Prior:
         starts = _initial_values(model)
         self.variables = {v.name: s.shape for v, s in zip(model.value_vars, starts, strict=True)}
         self._function = _compile(model, parameters, [start.shape for start in starts])
-        self._centre = np.concatenate([start.ravel() for start in starts])
+        # PyMC starts a law that is cut at its own mean on the bound, infinitely far away.
+        self._centre = np.nan_to_num(np.concatenate(starts, axis=None), posinf=0, neginf=0)
         self.size = len(self._centre)
         self._scale, self.log_jacobian = np.ones(self.size), 0.0
         low, high = extent(self.logp, np.zeros(self.size), drop=2.0)
@@ -89,7 +90,7 @@ class Prior:
         """The point whose parameters are nearest to `values`. Those left out stay central."""
         wanted = flatten(values, self.parameters)
         given = ~np.isnan(wanted) & self.free
-        positive = np.array([p.bounds[0] >= 0 for p in self.parameters for _ in p.labels])
+        positive = flat_bounds(self.parameters)[0] >= 0
 
         def straightened(flat: Floats) -> Floats:
             return np.where(positive, np.log(np.abs(flat) + 1e-300), flat)[..., given]
@@ -107,15 +108,8 @@ class Prior:
         """Refuse a prior that leaves its parameter's bounds. Return which elements can move."""
         corners = np.vstack([np.eye(self.size), -np.eye(self.size)])
         flat, logp = self(np.vstack([0 * corners[:1], corners, 12 * corners]))
-        for parameter, values in zip(
-            self.parameters, unflatten(flat[logp > -np.inf], self.parameters).values(), strict=True
-        ):
-            low, high = parameter.bounds
-            if not np.all((values >= low) & (values <= high)):
-                raise ValueError(
-                    f"'{parameter.name}' must lie between {low:g} and {high:g}, but its prior "
-                    "reaches outside. Choose another, or cut it with pm.Truncated.dist."
-                )
+        remedy = "Its prior reaches outside: choose another, or cut it with pm.Truncated.dist."
+        check_bounds(flat[logp > -np.inf], self.parameters, remedy)
         return (flat != flat[0]).any(axis=0)
 
 
@@ -132,6 +126,20 @@ def flatten(values: Mapping[str, Any], parameters: Sequence[Parameter]) -> Float
             raise ValueError(f"'{key}' has shape {shape} ({', '.join(names)}), but got {value!r}.")
         flat[[labels.index(name) for name in names]] = np.ravel(value)
     return flat
+
+
+def flat_bounds(parameters: Sequence[Parameter]) -> Floats:
+    """The lowest and highest value of each element, shape (2, p)."""
+    sides = [[np.broadcast_to(p.bounds[side], p.shape) for p in parameters] for side in (0, 1)]
+    return np.array([np.concatenate(side, axis=None) for side in sides], dtype=float)
+
+
+def check_bounds(flat: Floats, parameters: Sequence[Parameter], remedy: str = "") -> None:
+    """Refuse flat values, shape (batch, p), that a parameter cannot take."""
+    labels = [label for parameter in parameters for label in parameter.labels]
+    for label, values, low, high in zip(labels, flat.T, *flat_bounds(parameters), strict=True):
+        if not np.all((values >= low) & (values <= high)):
+            raise ValueError(f"'{label}' must lie between {low:g} and {high:g}. {remedy}".strip())
 
 
 def _initial_values(model: pm.Model) -> list[Floats]:

@@ -1,0 +1,178 @@
+"""A fitted kernel regression."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from bayesdens.arrays import Floats
+from bayesdens.checks import Check
+from bayesdens.data import Design, as_frame
+from bayesdens.density import Average, Density, Normal
+from bayesdens.density.base import interval_tails
+from bayesdens.fit import Fit
+from bayesdens.model.prior import flatten
+from bayesdens.regression.checks import regression_checks
+from bayesdens.regression.likelihood import RegressionLikelihood
+from bayesdens.regression.predictor import Predictor
+from bayesdens.tables import NotedFrame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+IRRELEVANT_NATS = 2.0
+"""A regressor is smoothed out if the widest bandwidth costs the likelihood less than this."""
+
+
+class RegressionFit(Fit):
+    """The posterior of a `KernelRegression`, and its predictions.
+
+    Wherever a method takes `new`, that is a table with the formula's regressors, or an array of
+    shape (m, d) as `design.encode` gives. Without it, the fitted rows are used.
+    """
+
+    @property
+    def _likelihood(self) -> RegressionLikelihood:
+        return cast(RegressionLikelihood, self.posterior.likelihood)
+
+    @property
+    def design(self) -> Design:
+        """The rows that were fitted."""
+        return self._likelihood.design
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        # The posterior narrows as rows are added, so fewer draws stand for it as well.
+        count = int(np.clip(1500 / np.sqrt(len(self.design.y)), 8, 48))
+        return Predictor(self.posterior, self._likelihood, self.draws(count))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        effect = "has no detectable effect on the curve"
+        if self._likelihood.smoother.degree:
+            effect = "enters the curve linearly, if at all"
+        kinds = {regressor.name: regressor.kind for regressor in self.design.regressors}
+        smoothed = (
+            f"{name!r} is smoothed out: it "
+            f"{effect if kinds[name] == 'continuous' else 'has no detectable effect on the curve'}"
+            f", and h[{name}] has no upper limit but its prior's."
+            for name in self.smoothed_out
+        )
+        return (*super().notes, *self._likelihood.ties.notes, *smoothed)
+
+    @cached_property
+    def smoothed_out(self) -> tuple[str, ...]:
+        """The regressors whose bandwidth could be infinite at almost no cost in likelihood."""
+        likelihood, d = self._likelihood, len(self.design.regressors)
+        best = self.sample.points.reshape(-1, self.posterior.prior.size)[self.sample.logp.argmax()]
+        trials = np.tile(flatten(self.posterior.values(best), likelihood.parameters), (d + 1, 1))
+        np.fill_diagonal(trials[:d], np.minimum(likelihood.space.largest, 1e200))
+        *without, whole = likelihood.at(trials)
+        out = (whole - np.array(without) < IRRELEVANT_NATS) & self.posterior.prior.free[:d]
+        return tuple(r.name for r, gone in zip(self.design.regressors, out, strict=True) if gone)
+
+    def predict(self, new: Any = None, ci_prob: float = 0.95) -> pd.DataFrame:
+        """The regression curve and its interval: columns `mean`, `lower` and `upper`.
+
+        The interval is for the curve, not for an outcome. It allows for the smoother's sampling
+        variance, its bias, and the uncertainty of the bandwidths.
+        """
+        tails = np.array(interval_tails(ci_prob))
+        x, index = self._encode(new)
+        notes = (*self.problems, *self._predictor.warn_if_far(x))
+        curves, errors = self._predictor.curves(x), self._predictor.curve_errors(x)
+        mean, spread = curves.mean(axis=0), np.sqrt(curves.var(axis=0) + (errors**2).mean(axis=0))
+        lower, upper = mean + Normal().ppf(tails)[:, None] * spread
+        table = pd.DataFrame({"mean": mean, "lower": lower, "upper": upper}, index)
+        return NotedFrame.of(table, notes)
+
+    def predictive(self, new: Any = None) -> Density:
+        """The density of the outcome in each new row, averaged over the posterior."""
+        x = self._encode(new)[0]
+        notes = (*self.problems, *self._predictor.warn_if_far(x))
+        return self._predictor.predictive(x, self.design.response, notes)
+
+    def error_density(self) -> Density:
+        """The density of the errors, at average scale if the scale varies."""
+        predictor = self._predictor
+        return Average(
+            predictor.laws, name="error", notes=self.problems, plausible=predictor.plausible_laws
+        )
+
+    def residuals(self) -> pd.Series:
+        """The leave-one-out residuals of the fitted rows, divided by the scale if it varies."""
+        values = self._in_row_order(self._predictor.residuals.mean(axis=0))
+        return pd.Series(values, self.design.rows, name="residual")
+
+    def marginal_effects(self, new: Any = None) -> pd.DataFrame:
+        """The curve's exact slope in each regressor, a column each.
+
+        For a category it is the difference from a base level: the lowest if the levels are
+        ordered, else the most common.
+        """
+        x, index = self._encode(new)
+        notes = (*self.problems, *self._predictor.warn_if_far(x))
+        effects = {r.name: self._effect(x, k) for k, r in enumerate(self.design.regressors)}
+        return NotedFrame.of(pd.DataFrame(effects, index), notes)
+
+    def plot(self) -> "Figure":
+        """The curve over the data, and the error density over the residuals."""
+        from bayesdens.plots.regression import plot_fit
+
+        return plot_fit(self)
+
+    def plot_partial(self, regressor: str | None = None, **options: Any) -> "Figure":
+        """The curve along one regressor, with the others held at typical values."""
+        from bayesdens.plots.regression import plot_partial
+
+        return plot_partial(self, regressor, **options)
+
+    def plot_surface(
+        self, first: str | None = None, second: str | None = None, **options: Any
+    ) -> "Figure":
+        """The curve over two regressors."""
+        from bayesdens.plots.regression import plot_surface
+
+        return plot_surface(self, first, second, **options)
+
+    def plot_fan(self, regressor: str | None = None, **options: Any) -> "Figure":
+        """A fan chart of the predictive quantiles along one regressor."""
+        from bayesdens.plots.regression import plot_fan
+
+        return plot_fan(self, regressor, **options)
+
+    def _effect(self, x: Floats, k: int) -> Floats:
+        kind, curves = self.design.regressors[k].kind, self._predictor.curves
+        moved: Any = x.astype(complex if kind == "continuous" else float)
+        if kind == "continuous":
+            step = 1e-30 * self._likelihood.space.spread[k]
+            moved[:, k] += 1j * step
+            slopes = curves(moved).mean(axis=0)
+            return np.where(np.isnan(slopes), np.nan, slopes.imag / step)
+        codes = self.design.x[self._likelihood.order, k].astype(int)
+        moved[:, k] = 0 if kind == "ordered" else codes[np.bincount(codes)[codes].argmax()]
+        return (curves(x) - curves(moved)).mean(axis=0)
+
+    def _encode(self, new: Any) -> tuple[Floats, pd.Index]:
+        if new is None:
+            return self.design.x, self.design.rows
+        if not isinstance(new, np.ndarray):
+            frame = as_frame(new)
+            return self.design.encode(frame), frame.index
+        d = len(self.design.regressors)
+        x = np.asarray(new[:, None] if new.ndim == 1 and d == 1 else new, dtype=float)
+        if x.ndim != 2 or x.shape[1] != d or np.isinf(x).any():
+            raise ValueError(
+                f"An array of new rows must have shape (rows, {d}) and no infinities, but its "
+                f"shape is {new.shape}. A table with named columns is safer."
+            )
+        return x, pd.RangeIndex(len(x))
+
+    def _in_row_order(self, values: Floats) -> Floats:
+        ordered = np.empty_like(values)
+        ordered[..., self._likelihood.order] = values
+        return ordered
+
+    def _model_checks(self) -> list[Check]:
+        return regression_checks(self._predictor, self._in_row_order)

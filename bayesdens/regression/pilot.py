@@ -1,0 +1,61 @@
+"""A rough first fit, which sets the default priors' scale and where the search for modes begins."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from bayesdens.arrays import Floats
+from bayesdens.regression.smoother import Smoother
+from bayesdens.regression.spread import spread
+
+PART = 3000
+"""The rows on which bandwidths are searched for, when there are more than twice as many."""
+
+
+def evenly(n: int) -> np.ndarray:
+    """`PART` of n sorted rows, taken evenly."""
+    return ((np.arange(PART) + 0.5) * n / PART).astype(int)
+
+
+class Pilot:
+    """Cross-validation over a coarse ladder of bandwidths, with a loss that resists outliers.
+
+    Each part is worked out when it is first needed.
+    """
+
+    def __init__(self, smoother: Smoother) -> None:
+        self.smoother = smoother
+
+    @cached_property
+    def factors(self) -> Floats:
+        """The best bandwidths as multiples of the rule of thumb."""
+        n, space = len(self.smoother.y), self.smoother.space
+        part = self.smoother.on_rows(evenly(n)) if n > 2 * PART else self.smoother
+        widening = (n / len(part.y)) ** (1 / (4 + space.continuous.sum()))
+        unit, d = 2 * spread(part.y), len(space.regressors)
+
+        @cache
+        def loss(rungs: tuple[int, ...]) -> float:
+            residuals = part.residuals(space.rule_of_thumb(widening * 2.0 ** np.array(rungs)))
+            return round(float(np.log1p((residuals / unit) ** 2).mean()), 9)
+
+        best = min(((rung,) * d for rung in (0, -1, 1, -2, 2, -3, -4, -6)), key=loss)
+        for k in [*range(d), *range(d)]:
+            moves = (best[k] + step for step in (0, -1, 1, 3))
+            best = min(((*best[:k], min(rung, 5), *best[k + 1 :]) for rung in moves), key=loss)
+        return 2.0 ** np.array(best)
+
+    @property
+    def h(self) -> Floats:
+        """The bandwidths."""
+        return self.smoother.space.rule_of_thumb(self.factors)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The leave-one-out residuals."""
+        return self.smoother.residuals(self.h)
+
+    @cached_property
+    def scale(self) -> float:
+        """The residuals' spread, which is positive even for a perfect fit."""
+        return max(spread(self.residuals), 1e-9 * spread(self.smoother.y))

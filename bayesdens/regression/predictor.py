@@ -1,0 +1,150 @@
+"""What a regression says of new rows, averaged over a spread of posterior draws."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesdens.arrays import Floats
+from bayesdens.density import Average, Density, Scaled
+from bayesdens.exceptions import ExtrapolationWarning
+from bayesdens.kernels.sums import Cloud
+from bayesdens.model import Posterior, Values
+from bayesdens.regression.likelihood import RegressionLikelihood
+
+FAR_BANDWIDTHS, FAR_RANGES = 4.0, 0.25
+"""A row is far out if it is that many bandwidths from all the data, or ranges outside them."""
+PLAUSIBLE = 200
+"""The densities behind a band."""
+
+
+class Predictor:
+    """The curve, the scale and the error law under each of a few posterior `draws`.
+
+    Methods take encoded rows `x` of shape (m, d). A row with a missing value gives NaN.
+    """
+
+    def __init__(
+        self, posterior: Posterior, likelihood: RegressionLikelihood, draws: Values
+    ) -> None:
+        self.posterior, self.likelihood, self.draws = posterior, likelihood, draws
+        self.count = len(draws["h"])
+
+    @cached_property
+    def _standardised(self) -> Floats:
+        def one(draw: dict[str, Any], _: int) -> Floats:
+            residuals, scale = self.likelihood.standardised({k: v[None] for k, v in draw.items()})
+            return np.vstack([residuals, residuals * scale])
+
+        return self._each_draw(one)
+
+    @property
+    def residuals(self) -> Floats:
+        """The leave-one-out residuals over their scale, shape (draws, n), in sorted row order."""
+        return self._standardised[:, 0]
+
+    @cached_property
+    def laws(self) -> list[Density]:
+        """The law of a new error under each draw."""
+        return [self._law(index, None) for index in range(self.count)]
+
+    def plausible_laws(self) -> list[Density]:
+        """Laws that also vary as the residuals might have, by the Bayesian bootstrap."""
+        rng, n = np.random.default_rng(0), self.residuals.shape[1]
+        if n <= 20 * PLAUSIBLE:
+            weights = rng.standard_exponential((PLAUSIBLE, n))
+        else:  # windows on one stream of weights, to keep memory linear in n
+            stream = rng.standard_exponential(n + PLAUSIBLE)
+            weights = np.lib.stride_tricks.sliding_window_view(stream, n)
+        return [self._law(index % self.count, weights[index]) for index in range(PLAUSIBLE)]
+
+    def curves(self, x: Any) -> Any:
+        """The curve under each draw, shape (draws, m)."""
+        return self._at(x, lambda draw, _, at: self.likelihood.smoother(draw["h"], at))
+
+    def scales(self, x: Floats) -> Floats:
+        """The scale under each draw, shape (draws, m)."""
+        return self._at(x, lambda draw, _, at: self.likelihood.scale(draw, at))
+
+    def curve_errors(self, x: Floats) -> Floats:
+        """The root mean squared error of each draw's curve, from its variance and its bias."""
+
+        def one(draw: dict[str, Any], index: int, at: Cloud) -> Floats:
+            standardised, raw = self._standardised[index]
+            variance, bias = self.likelihood.smoother.accuracy(draw["h"], at, raw)
+            noise = standardised.var() * self.likelihood.scale(draw, at) ** 2
+            return np.sqrt(noise * variance + bias**2)
+
+        return self._at(x, one)
+
+    def predictive(self, x: Floats, name: str, notes: tuple[str, ...]) -> Density:
+        """The density of the outcome in each row."""
+        curves, scales = self.curves(x), self.scales(x)
+
+        def plausible() -> list[Density]:
+            errors = self.curve_errors(x)
+            shifts = ndtri((np.arange(PLAUSIBLE) + 0.5) / PLAUSIBLE)
+            draws = np.arange(PLAUSIBLE) % self.count
+            return [
+                Scaled(law, curves[draw] + shift * errors[draw], scales[draw])
+                for law, draw, shift in zip(self.plausible_laws(), draws, shifts, strict=True)
+            ]
+
+        members = [Scaled(*parts) for parts in zip(self.laws, curves, scales, strict=True)]
+        return Average(members, name=name, notes=notes, plausible=plausible)
+
+    def warn_if_far(self, x: Floats) -> tuple[str, ...]:
+        """Tell the user of rows that the data say little about, and return what was said."""
+        likelihood = self.likelihood
+        known, at = self._cloud(x)
+        if at is None:
+            return ()
+        seen = likelihood.design.x
+        low, high = seen.min(axis=0), seen.max(axis=0)
+        beyond = np.maximum(low - x[known], x[known] - high) > FAR_RANGES * (high - low)
+        log_mass = likelihood.smoother.log_mass(np.median(self.draws["h"], axis=0), at)
+        far = beyond.any(axis=1) | (log_mass < -(FAR_BANDWIDTHS**2) / 2)
+        if not far.any():
+            return ()
+        note = (
+            f"{far.sum():,} of {len(x):,} rows lie far outside the data (the first is at position "
+            f"{np.flatnonzero(known)[far][0]}). Their predictions repeat the nearest rows, and "
+            "their intervals do not allow for the curve going on differently."
+        )
+        warnings.warn(note, ExtrapolationWarning, stacklevel=3)
+        return (note,)
+
+    def _law(self, index: int, weights: Floats | None) -> Density:
+        values = {p.name: self.draws[p.name][index] for p in self.likelihood.error_parameters}
+        return self.likelihood.errors.density(self.residuals[index], weights, **values)
+
+    def _cloud(self, x: Any) -> tuple[Any, Cloud | None]:
+        known = ~np.isnan(x).any(axis=1)
+        points = self.likelihood.space.coordinates(x[known])
+        if points.size and np.abs(points).max() > 1e6:
+            # Further out, rounding would hide which row is the nearest.
+            points = points / np.maximum(np.abs(points.real).max(axis=0) / 1e6, 1)
+        return known, Cloud(points) if known.any() else None
+
+    def _at(self, x: Any, function: Callable[[dict[str, Any], int, Cloud], Any]) -> Any:
+        known, at = self._cloud(x)
+        out = np.full((self.count, len(x)), np.nan, x.dtype)
+        if at is not None:
+            values = self._each_draw(lambda draw, index: function(draw, index, at))
+            out[:, known] = values.reshape(self.count, -1)
+        return out
+
+    def _each_draw(self, function: Callable[[dict[str, Any], int], Any]) -> Any:
+        def some(indices: Any) -> Any:
+            return np.array(
+                [function({k: v[i] for k, v in self.draws.items()}, i) for i in indices]
+            )
+
+        indices = np.arange(self.count)
+        with self.posterior.threads() as apply:  # the first call shows whether threads will pay
+            return np.concatenate(
+                [apply(some, part) for part in np.split(indices, [1]) if len(part)]
+            )

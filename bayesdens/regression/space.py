@@ -1,0 +1,85 @@
+"""Regressors of every kind as coordinates under one Gaussian kernel.
+
+A category becomes indicator columns, so that the Gaussian weight of two rows is r to the power of
+their distance in categories. With r = h / ((c - 1)(1 - h)) that is Aitchison and Aitken's kernel
+for c unordered levels, and with r = h it is Li and Racine's for ordered ones.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayesdens.arrays import Floats
+from bayesdens.data import Regressor
+from bayesdens.model import Deferred, Parameter, from_data
+from bayesdens.regression.spread import spread
+
+NARROWEST, WIDEST = 1e-12, 1e12
+"""Bandwidths, in spreads of their regressor, beyond which nothing changes any more."""
+
+
+class Space:
+    """The coordinates of a design's regressors `x`, shape (n, d), and their bandwidths."""
+
+    def __init__(self, regressors: Sequence[Regressor], x: Floats) -> None:
+        self.regressors = tuple(regressors)
+        self.continuous = np.array([r.kind == "continuous" for r in regressors])
+        self.centre = np.median(x, axis=0)
+        self.spread = np.array([spread(column) for column in x.T])
+        self._levels = np.array([len(r.levels) for r in regressors])
+        self._unordered = np.array([r.kind == "unordered" for r in regressors])
+        widths = [len(self._columns(k, x[:1, k])) for k in range(len(regressors))]
+        self.owner = np.repeat(np.arange(len(regressors)), widths)
+        """The regressor behind each coordinate."""
+        categorical_limit = np.where(self._unordered, 1 - 1 / np.maximum(self._levels, 1), 1.0)
+        self.largest = np.where(self.continuous, np.inf, categorical_limit)
+        """The bandwidth at which each regressor has no effect on the weights."""
+        self._rate = len(x) ** (-1 / (4 + self.continuous.sum()))
+
+    def coordinates(self, x: Any) -> Any:
+        """Rows of shape (m, d) as points of shape (coordinates, m)."""
+        return np.vstack([self._columns(k, column) for k, column in enumerate(x.T)])
+
+    def bandwidths(self, h: Any) -> Any:
+        """The user's bandwidths, shape (..., d), as one Gaussian bandwidth a coordinate."""
+        widths = h / self.spread
+        if not self.continuous.all():
+            with np.errstate(all="ignore"):
+                ratio = np.where(self._unordered, h / ((self._levels - 1) * (1 - h)), h)
+                log_ratio = np.minimum(np.log(np.maximum(ratio, 1e-100)), -(WIDEST**-2))
+                widths = np.where(self.continuous, widths, np.sqrt(-0.5 / log_ratio))
+        return np.clip(widths, NARROWEST, WIDEST)[..., self.owner]
+
+    def rule_of_thumb(self, factor: Any = 1.0) -> Floats:
+        """The normal reference bandwidths times `factor`. For categories it scales the odds."""
+        odds = 0.5 * np.square(factor)
+        with np.errstate(invalid="ignore"):
+            categorical = self.largest * odds / (1 + odds)
+        return np.where(self.continuous, factor * self.spread * self._rate, categorical)
+
+    def parameter(self, name: str, factor: float, width: float) -> Parameter:
+        """Bandwidths with a log-normal prior about `factor` times the rule of thumb.
+
+        A category's is uniform over all the values that it can take.
+        """
+
+        def prior() -> Any:
+            return pm.LogNormal.dist(from_data(np.log(self.rule_of_thumb(factor))), width)
+
+        names = tuple(regressor.name for regressor in self.regressors)
+        uniform = {
+            f"{name}[{names[k]}]": pm.Uniform.dist(0.0, from_data(self.largest[k]))
+            for k in np.flatnonzero(~self.continuous)
+        }
+        coords, bounds = {"regressor": names}, (0.0, self.largest)
+        return Parameter(name, Deferred(prior), coords, bounds, squarable=True, exceptions=uniform)
+
+    def _columns(self, k: int, values: Any) -> Any:
+        levels = np.arange(self._levels[k])[:, None]
+        if self.continuous[k]:
+            return (values[None] - self.centre[k]) / self.spread[k]
+        if self._unordered[k] and len(levels) > 2:
+            return np.sqrt(0.5) * (values.real == levels)
+        return 1.0 * (values.real > levels[:-1])
