@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> Result:
     """Rank the error densities."""
     data = regression.read_checked(args)
 
-    from bayesdens.regression import compare_errors
+    from bayesdens.regression.selection import compare_errors
 
     choices = given(args, regression.MODEL_OPTIONS)
     comparison = compare_errors(args.formula, data, **choices, **fit_keywords(args))

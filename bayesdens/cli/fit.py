@@ -33,9 +33,12 @@ def run(args: argparse.Namespace) -> Result:
     data = regression.read_checked(args)
     choices = given(args, regression.MODEL_OPTIONS)
 
-    from bayesdens.regression import KernelRegression, select_model
+    from bayesdens.regression.model import KernelRegression
+    from bayesdens.regression.selection import select_model
 
     if args.auto:
+        for name in {"degree", "scale"} & set(choices):
+            choices[f"{name}s"] = [choices.pop(name)]
         comparison = select_model(args.formula, data, **choices, **fit_keywords(args))
         return _with_details(
             regression.comparison_result(args.formula, comparison), comparison.best

@@ -147,7 +147,7 @@ class Formula:
             raise DataError(f"The response must be a number, so remove {self.response.factor}().")
         present: set[str | None] = set()
         for added, term in self._terms:
-            name = term and fold(term.name)
+            name = None if term is None else fold(term.name)
             if added:
                 present.add(name)
             elif term is None or not present & {name, None}:

@@ -12,7 +12,9 @@ from bayesdens.plots.style import BAND_ALPHA, DATA_COLOR, canvas, footnote, plai
 
 POINTS = 300
 MAX_CURVES = 7
-AXIS_LABELS = {"pdf": "Density", "cdf": "Cumulative probability"}
+SAMPLED_CURVES = 30
+TAILS = np.array([[0.001], [0.05], [0.95], [0.999]])
+AXIS_LABELS: dict[Kind, str] = {"pdf": "Density", "cdf": "Cumulative probability"}
 
 
 @styled
@@ -23,7 +25,7 @@ def plot_density(
     ci_prob: float | None = 0.95,
     label: str | None = None,
 ) -> Figure:
-    """Draw a density, or the densities of its first seven rows.
+    """Draw a density, with a curve for each row. Above seven rows, a sample without bands.
 
     Parameters
     ----------
@@ -39,12 +41,11 @@ def plot_density(
     if kind not in AXIS_LABELS:
         raise ValueError(f"kind must be 'pdf' or 'cdf', not {kind!r}.")
     rows = int(np.prod(density.shape))
-    shown = density if rows <= MAX_CURVES else density.take(np.arange(MAX_CURVES))
-    points = span(shown)
     figure, ax = canvas(ax)
-    draw_curves(ax, shown, points, kind, ci_prob, label)
-    if rows > MAX_CURVES:
-        ax.set_title(f"The first {MAX_CURVES} of {rows:,} rows")
+    if rows <= MAX_CURVES:
+        draw_curves(ax, density, span(density), kind, ci_prob, label)
+    else:
+        _draw_some_rows(ax, density, kind, label)
     if ax.get_legend_handles_labels()[0]:
         ax.legend()
     footnote(figure, density.notes)
@@ -53,8 +54,11 @@ def plot_density(
 
 def span(*densities: Density) -> Floats:
     """Points that cover the densities without giving the whole axis to one heavy tail."""
-    quantiles = [d.ppf(np.array([[0.001], [0.05], [0.95], [0.999]])) for d in densities]
-    least, low, high, most = np.hstack(quantiles)
+    return _cover(np.hstack([density.ppf(TAILS) for density in densities]))
+
+
+def _cover(quantiles: Floats) -> Floats:
+    least, low, high, most = quantiles
     if np.isnan(low).all():
         raise ValueError("There is no density to draw, because every row has a missing value.")
     reach = 0.9 * (high - low)
@@ -85,6 +89,25 @@ def draw_curves(
         if ci_prob is not None:
             color = line.get_color()
             ax.fill_between(points, lower[row], upper[row], color=color, alpha=BAND_ALPHA, lw=0)
+    _label_axes(ax, density, kind)
+
+
+def _draw_some_rows(ax: Axes, density: Density, kind: Kind, label: str | None) -> None:
+    (total,) = density.shape
+    rows = np.unique(np.linspace(0, total - 1, SAMPLED_CURVES).astype(int))
+    wanted = np.full((len(TAILS), total), np.nan)  # A density spends no work on missing points.
+    wanted[:, rows] = TAILS
+    points = _cover(density.ppf(wanted)[:, rows])
+    y, row = np.meshgrid(points, rows, indexing="ij")
+    curves = density._curve(y.ravel(), row.ravel(), kind).reshape(y.shape)
+    look: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.6}
+    (first,) = ax.plot(points, curves[:, 0], label=plain(label or ""), **look)
+    ax.plot(points, curves[:, 1:], color=first.get_color(), **look)
+    ax.set_title(f"{len(rows)} of {total:,} rows")
+    _label_axes(ax, density, kind)
+
+
+def _label_axes(ax: Axes, density: Density, kind: Kind) -> None:
     ax.set(xlabel=plain(density.name), ylabel=AXIS_LABELS[kind], xmargin=0)
     ax.set_ylim(0, 1.06 * ax.dataLim.ymax if kind == "pdf" else 1.02)
 

@@ -18,7 +18,7 @@ from bayesdens.arrays import Floats
 from bayesdens.data import Design
 from bayesdens.density import Density
 from bayesdens.plots import slices
-from bayesdens.plots.density import draw_curves, draw_sample, span
+from bayesdens.plots.density import AXIS_LABELS, draw_curves, draw_sample, span
 from bayesdens.plots.protocols import RegressionFit
 from bayesdens.plots.style import (
     BAND_ALPHA,
@@ -39,7 +39,7 @@ QUARTILES = np.array([[0.25], [0.75]])
 
 @styled
 def plot_fit(fit: RegressionFit) -> Figure:
-    """Draw the curve along each regressor over the data, and the error density over the residuals."""
+    """Draw the curve along each regressor, and the error density, over the data."""
     design, residuals = fit.design, np.asarray(fit.residuals())
     figure, (*curves, last) = panels(len(design.regressors) + 1)
     for j, ax in enumerate(curves):
@@ -89,7 +89,11 @@ def plot_fan(fit: RegressionFit, regressor: str | None = None, ax: Axes | None =
     is_level = bool(design.regressors[j].levels)
     for i, share in enumerate(FAN):
         low, high = bounds[i], bounds[i + len(FAN)]
-        shade = {"color": _tint(0.13 + 0.14 * i), "label": f"{share:.0%}", "linewidth": 0}
+        shade: dict[str, Any] = {
+            "color": _tint(0.13 + 0.14 * i),
+            "label": f"{share:.0%}",
+            "linewidth": 0,
+        }
         if is_level:
             ax.bar(x, high - low, 0.7, low, **shade)
         else:
@@ -129,14 +133,8 @@ def plot_surface(
     figure.colorbar(image, ax=ax, label=plain(design.response))
     dots = design.x[slices.sample_rows(design, 1000)][:, [j, k]].T
     ax.autoscale(False)
-    ax.scatter(
-        *map(slices.jitter, regressors, dots),
-        5,
-        "white",
-        edgecolors="black",
-        linewidths=0.3,
-        alpha=0.7,
-    )
+    across, up = map(slices.jitter, regressors, dots)
+    ax.scatter(across, up, 5, "white", edgecolors="black", linewidths=0.3, alpha=0.7)
     slices.label_axis(ax.xaxis, regressors[0])
     slices.label_axis(ax.yaxis, regressors[1])
     return _finish(figure, ax, fit, j, k)
@@ -169,7 +167,7 @@ def plot_predictive(fits: Mapping[str, RegressionFit], at: Any = None) -> Figure
     outcomes = centre + scale * np.asarray(first.residuals())
 
     figure, axes = panels(2)
-    for ax, kind in zip(axes, ("pdf", "cdf"), strict=True):
+    for ax, kind in zip(axes, AXIS_LABELS, strict=True):
         draw_sample(ax, outcomes, points, kind, "Curve + residuals")
         for (name, density), dashes in zip(densities.items(), cycle(LINE_STYLES)):
             draw_curves(ax, density, points, kind, label=name, linestyle=dashes)

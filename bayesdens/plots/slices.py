@@ -4,6 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib.dates as mdates
 import numpy as np
@@ -112,7 +113,9 @@ def label_axis(axis: Axis, regressor: Regressor) -> None:
         names = [str(level) for level in regressor.levels[::every]]
         names = [plain(name if len(name) <= 20 else name[:19] + "…") for name in names]
         crowded = axis is axis.axes.xaxis and len(names) * max(map(len, names)) > 40
-        slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        slant: dict[str, Any] = (
+            {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        )
         axis.set_ticks(range(0, len(regressor.levels), every), names, **slant)
     elif regressor.is_date:  # Matplotlib also counts days from 1970.
         locator = mdates.AutoDateLocator(maxticks=7)
