@@ -5,6 +5,7 @@ imported only when the second is called.
 """
 
 from bayesdens.evidence.estimation import estimate
+from bayesdens.evidence.from_pymc import marginal_likelihood
 from bayesdens.evidence.result import MarginalLikelihood
 
-__all__ = ["MarginalLikelihood", "estimate"]
+__all__ = ["MarginalLikelihood", "estimate", "marginal_likelihood"]

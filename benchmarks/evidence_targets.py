@@ -54,7 +54,7 @@ def student(centre, scale=1.0, df=5):
 TARGETS = {
     "normal": (Mixture([normal([0] * 3)]), Mixture([student([0.1] * 3)])),
     "skewed": (LogGamma(2, 6), Mixture([student([0.45] * 6, 0.75)])),
-    "heavy-tailed": (Mixture([student([0] * 4, df=3)]), Mixture([student([0] * 4, df=8)])),
+    "heavy-tailed": (Mixture([student([0] * 4, df=3)]), Mixture([student([0] * 4, 1.3, df=3)])),
     "bimodal": (
         Mixture([normal([-4, 0]), normal([4, 3], 0.4)], (0.7, 0.3)),
         Mixture([student([-4, 0]), student([4, 3], 0.5)], (0.5, 0.5)),
@@ -95,3 +95,11 @@ def tailored_samples(target, proposal, rng, repeats=1, chains=4, draws=250):
     columns = [*zip(*visited, strict=True), *zip(*offered, strict=True)]
     runs = zip(*(np.split(np.stack(column, axis=1), repeats) for column in columns), strict=True)
     return [Sample(run[0], run[1], Candidates(proposal, run[2], run[3])) for run in runs]
+
+
+def repeated_samples(name, tailored, repeats=200):
+    """Independent runs on one of `TARGETS`, with the sampler's candidates or without."""
+    rng, (target, proposal) = np.random.default_rng(2027), TARGETS[name]
+    if tailored:
+        return tailored_samples(target, proposal, rng, repeats)
+    return [sticky_sample(target, rng) for _ in range(repeats)]

@@ -1,0 +1,89 @@
+"""The marginal likelihood of anyone's PyMC or Bambi model, from an ordinary trace."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesdens.arrays import Seed
+from bayesdens.evidence.estimation import estimate, resolve_method
+from bayesdens.evidence.result import MarginalLikelihood
+
+
+def marginal_likelihood(
+    idata: Any,
+    pymc_model: Any,
+    method: str | None = None,
+    *,
+    normalised: Collection[str] = (),
+    random_seed: Seed = None,
+) -> MarginalLikelihood:
+    """Estimate log p(y), with its standard error, from the posterior draws of any sampler.
+
+    A prior that a transform cuts short, as ``ordered`` does, is rescaled to integrate to one.
+
+    Parameters
+    ----------
+    idata
+        What ``pm.sample``, nutpie or Bambi's ``fit`` returned.
+    pymc_model
+        The ``pm.Model`` or ``bambi.Model`` that was sampled. It is compiled on the first call.
+    method
+        ``"bridge"`` (the default and the most accurate), ``"chib"`` or ``"geweke"``.
+    normalised
+        The names of any potentials and hand-written priors, to confirm that with them the
+        prior integrates to one and the likelihood has all of its constants.
+    random_seed
+        Seeds the proposals.
+
+    Raises
+    ------
+    ValueError
+        Naming the variable, if a prior is improper, discrete or cannot be normalised, or if the
+        trace is not from this model and these data.
+    """
+    from bayesdens.evidence import flat, priors, trace
+
+    method, rng = resolve_method(method), np.random.default_rng(random_seed)
+    posterior, model, notes = _unpack(idata, pymc_model)
+    priors.check_model(model, [normalised] if isinstance(normalised, str) else normalised)
+    flat_model = flat.flatten(model)
+    shortfalls = priors.shortfalls(model, flat_model.shapes, rng)
+    sample = trace.read_sample(idata, posterior, model, flat_model)
+    result = estimate(sample, flat_model.log_density, method, rng)
+    return replace(
+        result,
+        log_value=result.log_value - sum(each.log_mass for each in shortfalls),
+        std_error=math.hypot(result.std_error, *(each.std_error for each in shortfalls)),
+        notes=(*notes, *map(str, shortfalls)),
+        observed=trace.observations(model),
+    )
+
+
+def _unpack(idata: Any, model: Any) -> tuple[Any, Any, tuple[str, ...]]:
+    """The posterior as a dataset, the PyMC model that it belongs to, and notes for the user."""
+    import pymc as pm
+
+    from bayesdens.evidence import from_bambi
+
+    if not hasattr(idata, "posterior") or not hasattr(idata.posterior, "to_dataset"):
+        raise TypeError(
+            f"The first argument is a {type(idata).__name__} with no posterior draws. "
+            "Call marginal_likelihood(idata, model) with what pm.sample returned."
+        )
+    posterior = idata.posterior.to_dataset()
+    if from_bambi.is_bambi_model(model):
+        return *from_bambi.as_sampled(posterior, model), (from_bambi.NOTE,)
+    if not isinstance(model, pm.Model):
+        raise TypeError(
+            f"The second argument is a {type(model).__name__}. Pass the pm.Model or bambi.Model "
+            "that was sampled."
+        )
+    if posterior.attrs.get("modeling_interface") == "bambi":
+        raise ValueError(
+            "Bambi shifts 'Intercept' and drops the offsets after sampling, and its PyMC model "
+            "cannot undo that. Pass the Bambi model itself: marginal_likelihood(idata, model)."
+        )
+    return posterior, model, ()
