@@ -1,4 +1,4 @@
-"""Carry out a plan: pairs first, then grids, then the rows that neither got right.
+"""Plan the sums and do them: pairs first, then grids, then the rows that neither got right.
 
 Each stage writes `least`, the smallest mass (sum in channel 0) at which a row's sums are accurate.
 """
@@ -7,9 +7,9 @@ import numpy as np
 
 from bayesdens.arrays import Floats, Ints
 from bayesdens.kernels import grid as gridded
-from bayesdens.kernels.jit import jit
+from bayesdens.kernels.jit import jit, stage
 from bayesdens.kernels.pairs import REACH, TILE, add_both_ways, add_row, isolated_row
-from bayesdens.kernels.plan import GRID, PAIRS
+from bayesdens.kernels.plan import GRID, PAIRS, plan
 from bayesdens.kernels.simd import NARROW, SMALLEST_POWER, WIDE
 from bayesdens.kernels.tree import Tree, near_runs
 
@@ -22,7 +22,53 @@ CROWD = 100.0
 
 
 @jit
-def sum_pairs(
+def execute(
+    sources: Tree, values: Floats, targets: Tree, own: Ints, scale: Floats, taps: Floats, dry: bool
+) -> tuple[Floats, Floats, float]:
+    """The sums, their log units, and the estimated nanoseconds. A `dry` run finds only those.
+
+    `scale` takes the trees to units in which a weight is 2^-(squared distance). `own` gives the
+    source that each target leaves out, or -1; if it is empty the targets are the sources.
+    """
+    mutual, n, m = len(own) == 0, len(sources.order), len(targets.order)
+    sources = _scaled(sources, scale)
+    targets = sources if mutual else _scaled(targets, scale)
+    method, boxes, cost = plan(sources, targets, len(values), mutual)
+    ordered = np.zeros((len(values), sources.points.shape[1]))
+    sums = np.zeros((len(values), targets.points.shape[1]))
+    skip, rank, least = np.empty(m, np.int64), np.empty(n, np.int64), np.empty(m)
+    if dry:
+        return sums, least, cost
+    for j in range(n):
+        for channel in range(len(values)):
+            ordered[channel, j] = values[channel, sources.order[j]]
+    if not mutual:
+        for j in range(n):
+            rank[sources.order[j]] = j
+    for row in range(m):
+        source = row if mutual else own[targets.order[row]]
+        skip[row] = source if mutual or source < 0 else rank[source]
+    _sum_pairs(sources, ordered, targets, skip, mutual, method, sums, least)
+    _sum_grids(sources, ordered, targets, skip, method, boxes, taps, sums, least)
+    out, log_unit = _finish(sources, ordered, targets, skip, sums, least)
+    return out, log_unit, cost
+
+
+@stage
+def _scaled(tree: Tree, scale: Floats) -> Tree:
+    points = np.empty(tree.points.shape)
+    low, high = np.empty(tree.low.shape), np.empty(tree.low.shape)
+    for k in range(len(scale)):
+        for j in range(points.shape[1]):
+            points[k, j] = tree.points[k, j] * scale[k]
+        for node in range(len(low)):
+            low[node, k] = tree.low[node, k] * scale[k]
+            high[node, k] = tree.high[node, k] * scale[k]
+    return Tree(points, tree.order, tree.start, tree.stop, tree.after, low, high)
+
+
+@stage
+def _sum_pairs(
     sources: Tree,
     values: Floats,
     targets: Tree,
@@ -58,16 +104,17 @@ def sum_pairs(
                         for row in range(begin, end):
                             add_row(sources.points, values, first, last,
                                     targets.points, row, own[row], 0.0, buffer, sums)  # fmt: skip
-                for first in range(max(runs[run, 0], begin), runs[run, 1] * mutual, TILE):
-                    last = min(first + TILE, runs[run, 1])
+                first = max(runs[run, 0], begin)
+                for tile in range(first - first % TILE, runs[run, 1] * mutual, TILE):
+                    last = min(tile + TILE, runs[run, 1])
                     for row in range(begin, min(end, last - 1)):
-                        later = max(first, row + 1)
+                        later = max(tile, first, row + 1)
                         add_both_ways(sources.points, values, later, last, row, buffer, sums)
         node = targets.after[node] if method[node] == GRID else node + 1
 
 
-@jit
-def sum_grids(
+@stage
+def _sum_grids(
     sources: Tree,
     values: Floats,
     targets: Tree,
@@ -116,8 +163,8 @@ def sum_grids(
         node = targets.after[node]
 
 
-@jit
-def finish(
+@stage
+def _finish(
     sources: Tree, values: Floats, targets: Tree, own: Ints, sums: Floats, least: Floats
 ) -> tuple[Floats, Floats]:
     """Redo the rows with too little mass. Return sums and log units in the targets' own order."""

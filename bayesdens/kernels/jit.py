@@ -19,3 +19,8 @@ def helper[F: Callable[..., Any]](function: F) -> F:
     return numba.njit(
         function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
     )
+
+
+def stage[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that only other kernels call, and that may allocate."""
+    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)

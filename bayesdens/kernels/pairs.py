@@ -63,8 +63,12 @@ def add_both_ways(
     points: Floats, values: Floats, first: int, last: int, row: int, buffer: Floats, sums: Floats
 ) -> None:
     """Add a tile of points to one point's sums and that point to theirs, with the same weights."""
+    ahead = first % 4  # aligned loads and stores are worth a few wasted lanes
+    first -= ahead
     _distances(points, first, last, points, row, buffer)
     _to_weights(buffer, last - first, 0.0)
+    for j in range(ahead):
+        buffer[j] = 0.0
     for channel in range(len(values)):
         offset, value = channel * values.shape[1] + first, values[channel, row]
         partial = fill_wide(0.0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesdens.arrays import Floats, Ints
 from bayesdens.kernels.grid import MAX_DIMENSIONS, STEPS, lay_out
-from bayesdens.kernels.jit import helper, jit
+from bayesdens.kernels.jit import helper, stage
 from bayesdens.kernels.pairs import REACH
 from bayesdens.kernels.simd import NARROW
 from bayesdens.kernels.tree import Tree, gap, is_leaf
@@ -50,10 +50,11 @@ def _grid_costs(box: Floats, points: int, channels: int, shape: Floats) -> tuple
     taps = 0.0
     for axis in range(MAX_DIMENSIONS - d, MAX_DIMENSIONS):
         taps += min(shape[axis], 2 * np.sqrt(REACH) / STEPS[d - 1]) + NARROW
-    return points * (5 * d + channels * (2 + NARROW ** (d - 1))), 500 + 0.09 * values * taps
+    moving = points * (5 * d + channels * (3 + NARROW ** (d - 1)))
+    return moving, 500 + 0.1 * values * taps
 
 
-@jit
+@stage
 def plan(sources: Tree, targets: Tree, channels: int, mutual: bool) -> tuple[Ints, Floats, float]:
     """Mark the nodes of `targets` so that the estimated time is least.
 
@@ -62,8 +63,8 @@ def plan(sources: Tree, targets: Tree, channels: int, mutual: bool) -> tuple[Int
     """
     nodes, d = targets.low.shape
     method, boxes = np.zeros(nodes, np.int64), np.empty((nodes, 2, d))
-    cost, shape = np.zeros(nodes), np.empty(MAX_DIMENSIONS)
-    per_pair = 0.18 + 0.03 * d + 0.06 * channels if mutual else 0.4 + 0.06 * d + 0.08 * channels
+    cost, shape = np.empty(nodes), np.empty(MAX_DIMENSIONS)
+    per_pair = 0.28 + 0.04 * d + 0.08 * channels if mutual else 0.55 + 0.08 * d + 0.1 * channels
     node = 0
     while node < nodes:
         count = targets.stop[node] - targets.start[node]

@@ -12,17 +12,16 @@ differentiated by running it on complex numbers.
 """
 
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesdens.arrays import Floats, Ints
-from bayesdens.kernels.execute import finish, sum_grids, sum_pairs
+from bayesdens.kernels.execute import execute
 from bayesdens.kernels.grid import BANDWIDTH, convolution_taps
-from bayesdens.kernels.plan import GRID, plan
-from bayesdens.kernels.simd import WIDE
-from bayesdens.kernels.tree import Tree, build_tree
+from bayesdens.kernels.tree import build_tree
+
+_MUTUAL = np.empty(0, np.int64)
 
 
 class Cloud:
@@ -34,19 +33,6 @@ class Cloud:
     def __init__(self, x: Any, resolution: float = 0.0) -> None:
         self.x = x
         self.tree = build_tree(x.real, float(resolution))
-
-    @cached_property
-    def rank(self) -> Ints:
-        """Each point's place in the tree."""
-        rank = np.empty_like(self.tree.order)
-        rank[self.tree.order] = np.arange(len(rank))
-        return rank
-
-    def in_units_of(self, bandwidth: Floats) -> Tree:
-        """The tree, scaled so that a pair's weight is 2^-(squared distance)."""
-        points, order, start, stop, after, low, high = self.tree
-        scale = BANDWIDTH / bandwidth
-        return Tree(points * scale[:, None], order, start, stop, after, low * scale, high * scale)
 
 
 def kernel_sums(
@@ -76,32 +62,23 @@ def kernel_sums(
     sums, log_unit
         Shapes (channels, m) and (m,). The true sums are ``sums * exp(log_unit)``.
     """
-    if "c" in {a.dtype.kind for a in (values, bandwidth, sources.x, (targets or sources).x)}:
+    if np.result_type(values, bandwidth, sources.x, (targets or sources).x).kind == "c":
         return _with_derivative(sources, values, bandwidth, targets, own)
-    mutual = targets is None
-    source_tree = sources.in_units_of(bandwidth)
-    target_tree = source_tree if targets is None else targets.in_units_of(bandwidth)
-    n, m, channels = len(source_tree.order), len(target_tree.order), len(values)
-    if own is not None:
-        skip = sources.rank[own[target_tree.order]]
-    else:
-        skip = np.arange(n) if mutual else np.full(m, -1)
-    ordered = np.zeros((channels, n + WIDE))
-    ordered[:, :n] = values.take(source_tree.order, axis=1)
-    sums, least = np.zeros((channels, m + WIDE)), np.empty(m)
-    method, boxes, _ = plan(source_tree, target_tree, channels, mutual)
-    problem = (source_tree, ordered, target_tree, skip)
-    if method[0] != GRID:
-        sum_pairs(*problem, mutual, method, sums, least)
-    if method[0] == GRID or GRID in method:
-        sum_grids(*problem, method, boxes, convolution_taps(len(bandwidth)), sums, least)
-    return finish(*problem, sums, least)
+    if own is None:
+        own = _MUTUAL if targets is None else np.full(targets.x.shape[1], -1)
+    return _execute(sources, values, bandwidth, targets or sources, own, dry=False)[:2]
 
 
-def estimated_seconds(points: Cloud, bandwidth: Floats, channels: int) -> float:
+def estimated_seconds(points: Cloud, values: Floats, bandwidth: Floats) -> float:
     """About how long leave-one-out sums over these points take, found without doing them."""
-    tree = points.in_units_of(bandwidth)
-    return 1e-9 * plan(tree, tree, channels, True)[2]
+    return 1e-9 * _execute(points, values, bandwidth, points, _MUTUAL, dry=True)[2]
+
+
+def _execute(
+    sources: Cloud, values: Floats, bandwidth: Floats, targets: Cloud, own: Ints, dry: bool
+) -> tuple[Floats, Floats, float]:
+    values, taps = np.ascontiguousarray(values, float), convolution_taps(len(bandwidth))
+    return execute(sources.tree, values, targets.tree, own, BANDWIDTH / bandwidth, taps, dry)
 
 
 def _with_derivative(

@@ -18,7 +18,7 @@ LEAF_SIZE = 64
 class Tree(NamedTuple):
     """Points in tree order, with the boxes that hold them."""
 
-    points: Floats  # (d, n + WIDE), padded for vector loads
+    points: Floats  # (d, n and some padding for vector loads)
     order: Ints  # (n,) where each point came from
     start: Ints
     stop: Ints
@@ -33,7 +33,7 @@ def build_tree(x: Floats, resolution: float) -> Tree:
     Halving sides, not counts, parts an outlier from the bulk at the first cut.
     """
     d, n = x.shape
-    points = np.zeros((d, n + WIDE))
+    points = np.zeros((d, n + WIDE + -n % 4))
     points[:, :n] = x
     order = np.arange(n)
     room, count = 64 + n // 8, 0
@@ -41,7 +41,8 @@ def build_tree(x: Floats, resolution: float) -> Tree:
         links, boxes = np.empty((4, room), np.int64), np.empty((2, room, d))
         count = _split(points, order, resolution, links, boxes[0], boxes[1])
         room *= 4
-    return Tree(points, order, *links[:3, :count], *boxes[:, :count])
+    start, stop, after = links[0, :count], links[1, :count], links[2, :count]
+    return Tree(points, order, start, stop, after, boxes[0, :count], boxes[1, :count])
 
 
 @jit

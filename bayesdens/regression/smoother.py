@@ -56,7 +56,7 @@ class Smoother:
 
     def seconds(self, h: Floats) -> float:
         """About how long the leave-one-out fit takes."""
-        return estimated_seconds(self.cloud, self.space.bandwidths(h), len(self._channels))
+        return estimated_seconds(self.cloud, self._channels, self.space.bandwidths(h))
 
     def _channels_of(self, response: Floats) -> Floats:
         return response_channels(self.cloud.x[self._linear], response)

@@ -49,10 +49,15 @@ class Mixture:
         return log_sum(self.terms(points))
 
     def rvs(self, size: int, rng: np.random.Generator) -> Floats:
-        chosen = rng.choice(len(self.weights), size, p=self.weights)
-        noise = rng.standard_normal((size, self.means.shape[1], 1))
-        stretch = np.sqrt(self.nu[chosen] / rng.chisquare(self.nu[chosen]))
-        return self.means[chosen] + (self._roots[chosen] @ noise)[..., 0] * stretch[:, None]
+        return self.from_uniform(rng.random((size, self.means.shape[1] + 2)))
+
+    def from_uniform(self, uniform: Floats) -> Floats:
+        """Turn points in the unit cube of k + 2 dimensions into draws."""
+        uniform = uniform.clip(1e-12, 1 - 1e-12)
+        chosen = np.searchsorted(self.weights.cumsum()[:-1], uniform[:, 0])
+        noise = self._roots[chosen] @ special.ndtri(uniform[:, 1:-1, None])
+        stretch = np.sqrt(self.nu[chosen] / special.chdtri(self.nu[chosen], uniform[:, -1]))
+        return self.means[chosen] + noise[..., 0] * stretch[:, None]
 
     def defended(self) -> "Mixture":
         """Add one wide, heavy-tailed component, which keeps the importance weights bounded."""
@@ -100,6 +105,9 @@ class WarpedMixture:
 
     def rvs(self, size: int, rng: np.random.Generator) -> Floats:
         return self.warp.backward(self.mixture.rvs(size, rng))
+
+    def from_uniform(self, uniform: Floats) -> Floats:
+        return self.warp.backward(self.mixture.from_uniform(uniform))
 
 
 def around_modes(modes: Sequence[Mode], nu: float = 6.0) -> Mixture:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
+from scipy.stats import qmc
 
 from bayesdens.arrays import Floats
 from bayesdens.sample import LogDensity, Proposal
 from bayesdens.sampling.modes import Mode
-from bayesdens.sampling.proposal import around_modes, fit_proposal, log_sum
+from bayesdens.sampling.proposal import Mixture, WarpedMixture, around_modes, fit_proposal, log_sum
 
 GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
 """Effective draws per proposal at which tuning stops: at first, and when its budget runs out."""
@@ -26,7 +27,7 @@ class Tuner:
         self, log_density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator
     ) -> None:
         self.log_density, self.modes, self.rng = log_density, modes, rng
-        self.proposal: Proposal = around_modes(modes)
+        self.proposal: Mixture | WarpedMixture = around_modes(modes)
         self.k = len(modes[0].point)
         self.points, self.logp = np.empty((0, self.k)), np.empty(0)
         self._rounds: list[tuple[Proposal, int]] = []
@@ -37,7 +38,9 @@ class Tuner:
         budget = 500 * self.k + 60 * self.k**2 if evaluations is None else evaluations
         size, spent = 100 + 30 * self.k, 0
         while spent < budget:
-            points = self.proposal.rvs(min(size, budget - spent), self.rng)
+            # Evenly spread points pin down the posterior's shape with fewer evaluations.
+            uniform = qmc.Sobol(self.k + 2, rng=self.rng).random_base2(size.bit_length())
+            points = self.proposal.from_uniform(uniform[: min(size, budget - spent)])
             efficiency = self.absorb(points, self.log_density(points))
             spent, size = spent + len(points), int(1.4 * size)
             enough = np.interp(spent, [0, budget], [GOOD_EFFICIENCY, FAIR_EFFICIENCY])
