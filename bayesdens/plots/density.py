@@ -116,10 +116,10 @@ def draw_sample(ax: Axes, values: Floats, points: Floats, kind: Kind, label: str
     """Draw a histogram or empirical distribution function over the range of `points`."""
     if kind == "cdf":
         share = np.searchsorted(np.sort(values), points, side="right") / len(values)
-        ax.fill_between(points, share, step="post", color=DATA_COLOR, alpha=0.25, lw=0, label=label)
+        ax.step(points, share, where="post", color=DATA_COLOR, alpha=0.3, lw=3.5, label=label)
         return
     bins = int(np.clip(5 * len(values) ** (1 / 3), 10, 120))
     counts, edges = np.histogram(values, bins, (points[0], points[-1]))
     # Rows beyond the axis still count, or the bars would stand too high.
     heights = counts / (len(values) * np.diff(edges))
-    ax.stairs(heights, edges, fill=True, color=DATA_COLOR, alpha=0.25, label=label)
+    ax.stairs(heights, edges, fill=True, color=DATA_COLOR, alpha=0.2, label=label)

@@ -33,6 +33,7 @@ from bayesdens.plots.style import (
 
 CURVE_POINTS = 150
 SURFACE_POINTS = 45
+NEAR = 0.15
 FAN = (0.98, 0.9, 0.7, 0.4)
 QUARTILES = np.array([[0.25], [0.75]])
 
@@ -104,7 +105,7 @@ def plot_fan(fit: RegressionFit, regressor: str | None = None, ax: Axes | None =
         ax.plot(x, median, color=COLORS[0], label="Median")
     centre, scale = _location_and_scale(fit, predictive)
     _draw_rows(ax, design, j, x, np.asarray(fit.residuals()), centre, scale)
-    ax.legend(ncols=2)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return _finish(figure, ax, fit, j)
 
 
@@ -120,19 +121,11 @@ def plot_surface(
     k = slices.position(design, second, besides=j)
     if j == k:
         raise ValueError(f"A surface needs two different regressors, but got {first!r} twice.")
-    u, v = np.meshgrid(*(slices.ticks(design, i, SURFACE_POINTS) for i in (j, k)))
-    near = _near_data(design, [j, k], u, v)
-    height = np.ma.masked_all(u.shape)
-    with slices.beyond_the_data():
-        height[near] = fit.predict(slices.rows_along(design, {j: u[near], k: v[near]}))["mean"]
-
     figure, ax = canvas(ax)
+    figure.colorbar(_draw_heights(ax, fit, j, k), ax=ax, label=plain(design.response))
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     regressors = design.regressors[j], design.regressors[k]
-    has_levels = any(regressor.levels for regressor in regressors)
-    image = ax.pcolormesh(u, v, height) if has_levels else ax.contourf(u, v, height, 12)
-    figure.colorbar(image, ax=ax, label=plain(design.response))
     dots = design.x[slices.sample_rows(design, 1000)][:, [j, k]].T
-    ax.autoscale(False)
     across, up = map(slices.jitter, regressors, dots)
     ax.scatter(across, up, 5, "white", edgecolors="black", linewidths=0.3, alpha=0.7)
     slices.label_axis(ax.xaxis, regressors[0])
@@ -230,14 +223,29 @@ def _location_and_scale(fit: RegressionFit, predictive: Density) -> tuple[Floats
     return outcomes[0] - scale * errors[0], scale
 
 
-def _near_data(design: Design, columns: list[int], u: Floats, v: Floats) -> np.ndarray:
-    """Which grid points have a row of the same levels within a tenth of the axes' length."""
-    size = [
-        0.1 if design.regressors[j].levels else np.ptp(w)
-        for j, w in zip(columns, (u, v), strict=True)
-    ]
+def _draw_heights(ax: Axes, fit: RegressionFit, j: int, k: int) -> Any:
+    design = fit.design
+    u, v = np.meshgrid(*(slices.ticks(design, i, SURFACE_POINTS) for i in (j, k)))
+    gap = _gap_to_data(design, [j, k], u, v)
+    has_levels = bool(design.regressors[j].levels or design.regressors[k].levels)
+    # Contours reach a little further, so that the white drawn over them has a smooth edge.
+    drawn = gap <= NEAR + (0 if has_levels else 2 / SURFACE_POINTS)
+    height = np.ma.masked_all(u.shape)
+    with slices.beyond_the_data():
+        height[drawn] = fit.predict(slices.rows_along(design, {j: u[drawn], k: v[drawn]}))["mean"]
+    if has_levels:
+        return ax.pcolormesh(u, v, height)
+    image = ax.contourf(u, v, height, 12)
+    ax.contourf(u, v, gap, [NEAR, 2], colors="white")
+    return image
+
+
+def _gap_to_data(design: Design, columns: list[int], u: Floats, v: Floats) -> Floats:
+    """Each grid point's distance to the nearest row of its levels, as a share of the axes."""
+    regressors = [design.regressors[j] for j in columns]
+    size = [1.0 if r.levels else np.ptp(w) for r, w in zip(regressors, (u, v), strict=True)]
     tree = KDTree(design.x[slices.sample_rows(design, 20_000)][:, columns] / size)
-    return tree.query(np.stack([u, v], axis=-1) / size)[0] <= 0.1
+    return tree.query(np.stack([u, v], axis=-1) / size)[0]
 
 
 def _tint(strength: float) -> tuple[float, ...]:

@@ -134,5 +134,14 @@ def jitter(regressor: Regressor, values: Floats) -> Floats:
 def draw_dots(ax: Axes, x: Floats, y: Floats, label: str, total: int) -> None:
     """Scatter rows of data, and say in the legend if they are only some of the `total`."""
     size = float(np.clip(2500 / len(x), 2.5, 12))
-    label += f" ({len(x):,} of {total:,} rows)" if len(x) < total else ""
-    ax.scatter(x, y, size, DATA_COLOR, alpha=0.5, linewidths=0, label=label, zorder=1.5)
+    label += f"\n({len(x):,} of {total:,})" if len(x) < total else ""
+    ax.scatter(
+        x,
+        y,
+        size,
+        DATA_COLOR,
+        alpha=0.55 if size > 3 else 0.3,
+        linewidths=0,
+        label=label,
+        zorder=1.5,
+    )

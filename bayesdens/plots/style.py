@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 LINE_STYLES = ("-", "--", "-.", ":")
-DATA_COLOR = "#7f7f7f"
+DATA_COLOR = "#555555"
 BAND_ALPHA = 0.22
 PANEL_SIZE = (4.2, 3.2)
 

@@ -12,7 +12,7 @@ from bayesdens.plots.protocols import SampledFit
 from bayesdens.plots.style import flag_unconverged, panels, plain, styled
 
 MAX_POINTS = 2000
-LOG_AXIS_RATIO = 30
+LOG_AXIS_RATIO = 6
 
 
 @styled
@@ -45,7 +45,7 @@ def _scalars(posterior: Any) -> Iterator[tuple[str, Floats]]:
 def _draw(left: Axes, right: Axes, chains: Floats) -> None:
     low, high = chains.min(), chains.max()
     # A bandwidth that is free to grow wanders over several powers of ten.
-    wide = low > 0 and high > LOG_AXIS_RATIO * low
+    wide = low > 0 and high > LOG_AXIS_RATIO * np.median(chains)
     left.set(yscale="log" if wide else "linear", xmargin=0)
     edges = (np.geomspace if wide else np.linspace)(low, high, 25)
     kept = np.arange(0, chains.shape[1], -(-chains.shape[1] // MAX_POINTS))

@@ -1,0 +1,137 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import bayesdens as bd
+from bayesdens.cli import main, regression
+from bayesdens.cli.folder import Folder
+from bayesdens.cli.output import Result, show
+from bayesdens.regression.errors import ALIASES, FAMILIES
+
+FORMULA = "foodexp ~ income"
+SHORT = ["--draws", "20", "--tune", "0", "--chains", "2", "--cores", "1", "--seed", "3"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        return main([*arguments, *SHORT]), *capsys.readouterr()
+
+    return command
+
+
+def strict(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "bayesdens", "fit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rsplit("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "--auto" in done.stdout and "argparse" in imported
+    assert not imported & {"pymc", "arviz", "matplotlib", "pandas", "numba", "numpy"}
+
+
+def test_every_family_can_be_named():
+    assert set(regression.ERRORS) == {*FAMILIES, *ALIASES}
+
+
+def test_fit_of_an_untidy_file_equals_the_library_on_clean_data(run, tmp_path):
+    clean = bd.load_dataset("engel").drop_duplicates()
+    untidy = clean.rename(columns={"income": "Income "}).to_csv(index=False, sep=";", decimal=",")
+    (tmp_path / "engel").write_text(f"Budgets\n\n{untidy}n/a;5\n")  # It hides the bundled set.
+    code, out, err = run("fit", "engel", FORMULA, "--errors", "Student", "--json", "--out", "o")
+    values = strict(out)
+    with pytest.warns(bd.ConvergenceWarning):
+        fit = bd.KernelRegression(FORMULA, "student").fit(
+            clean, draws=20, tune=0, chains=2, cores=1, random_seed=3
+        )
+    assert code == 0
+    assert values["summary"]["nu"]["mean"] == pytest.approx(fit.summary().loc["nu", "mean"])
+    assert values["converged"] is False and values["seed"] == 3
+    for phrase in ("Skipped row 1", "Dropped 1 of", "did not converge"):
+        assert phrase in " ".join(values["notes"])
+        assert err.count(phrase) == 1
+    assert ".py" not in err
+    written = {path.name for path in (tmp_path / "o").glob("[!.]*")}
+    assert written == {"summary.csv", "checks.csv", "fit.png", "fan.png", "traces.png"}
+    assert "did not converge" in pd.read_csv("o/summary.csv")["note"][0]
+
+
+def test_compare_prints_and_writes_the_ranking(run, tmp_path):
+    code, out, _ = run("compare", "engel", FORMULA, "--errors", "gaussian", "student", "--out", "o")
+    assert code == 0
+    assert "very strong evidence against" in out and "Estimates for student" in out
+    assert pd.read_csv("o/comparison.csv")["model"].tolist() == ["student", "gaussian"]
+    for name in ("bayes_factors", "predictive", "fit"):
+        assert (tmp_path / "o" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_auto_chooses_what_is_not_given(run, tmp_path):
+    fixed = ["--errors", "gaussian", "--degree", "0"]
+    values = strict(run("fit", "engel", FORMULA, "--auto", *fixed, "--json")[1])
+    assert len(values["comparison"]) == 2
+    assert values["scale"] == "varying"  # Richer households differ more in what they spend.
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv", FORMULA], "No such file"),
+        (["engel", "foodexp ~ incom"], "Did you mean 'income'"),
+        (["engel", "foodexp"], "one ~"),
+        (["typo.csv", "y ~ x"], "row 4 has 'three'"),
+        (["engel", FORMULA, "--out", "typo.csv/results"], "needs a folder"),
+    ],
+)
+def test_errors_are_one_sentence_on_standard_error(run, tmp_path, arguments, message):
+    (tmp_path / "typo.csv").write_text("x,y\n1,1\n2,2\nthree,3\n4,4\n")
+    code, out, err = run("fit", *arguments, "--json")
+    assert (code, out) == (1, "")
+    assert err.startswith("Error: ") and message in err and err.count("\n") == 1
+
+
+def test_ctrl_c(run, monkeypatch):
+    def interrupt(args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(regression, "read_checked", interrupt)
+    assert run("compare", "engel", FORMULA) == (130, "", "Interrupted.\n")
+
+
+def test_json_has_no_nan(capsys):
+    table = pd.DataFrame({"mean": [float("inf"), float("nan"), 1.5]}, index=list("abc"))
+    show(Result("", {"table": table}), [], as_json=True, seed=0)
+    assert [row["mean"] for row in strict(capsys.readouterr().out)["table"].values()] == [
+        None,
+        None,
+        1.5,
+    ]
+
+
+def test_folder_replaces_only_its_own_unedited_files(tmp_path):
+    folder = Folder(tmp_path)
+    (tmp_path / "theirs.csv").write_text("theirs")
+    assert [folder.write("theirs.csv", text) for text in (b"1", b"2")] == ["theirs-2.csv"] * 2
+    assert [folder.write("ours.csv", text) for text in (b"1", b"2")] == ["ours.csv"] * 2
+    (tmp_path / "ours.csv").write_text("edited")
+    folder.write("ours.csv", b"3")
+    assert {path.stem: path.read_text() for path in tmp_path.glob("*.csv")} == {
+        "theirs": "theirs",
+        "theirs-2": "2",
+        "ours": "edited",
+        "ours-2": "3",
+    }
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    table = pd.DataFrame({"@a": [-1.5], "b": ["+1"]}, index=pd.Index(["=1+1"], name="é"))
+    Folder(tmp_path).save(Result("", {}, tables={"table": lambda: table}))
+    lines = (tmp_path / "table.csv").read_text("utf-8-sig").splitlines()
+    assert lines == ["é,'@a,b", "'=1+1,-1.5,'+1"]
