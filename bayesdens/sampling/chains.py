@@ -7,7 +7,7 @@ import numpy as np
 from bayesdens.arrays import Floats
 from bayesdens.sample import Candidates, LogDensity, Proposal, Sample
 
-WALK_EVERY = 10
+WALK_EVERY = 16
 """One move in this many of the tailored sampler is a random walk."""
 
 

@@ -1,7 +1,7 @@
-"""The independence proposal: a mixture of multivariate t's behind a warp of each axis.
+"""The independence proposal: for each hill, a mixture of t's behind a warp of each axis.
 
 Bandwidth posteriors are skewed along their axes, or flat towards infinity. The warp takes each
-margin to a normal one, and the mixture takes care of the dependence and the modes that remain.
+margin to a normal one, and the mixture takes care of the dependence that remains.
 """
 
 from collections.abc import Sequence
@@ -11,10 +11,8 @@ import numpy as np
 from scipy import special
 
 from bayesdens.arrays import Floats
-from bayesdens.sampling.modes import Mode
 
-DEFENSIVE_SHARE, DEFENSIVE_WIDTH, DEFENSIVE_NU = 0.04, 1.6, 3.0
-MOST_COMPONENTS = 8
+DEFENSIVE_SHARE, DEFENSIVE_WIDTH, DEFENSIVE_NU = 0.03, 1.5, 3.0
 
 
 def log_sum(terms: Floats) -> Floats:
@@ -48,11 +46,7 @@ class Mixture:
     def logpdf(self, points: Floats) -> Floats:
         return log_sum(self.terms(points))
 
-    def rvs(self, size: int, rng: np.random.Generator) -> Floats:
-        return self.from_uniform(rng.random((size, self.means.shape[1] + 2)))
-
     def from_uniform(self, uniform: Floats) -> Floats:
-        """Turn points in the unit cube of k + 2 dimensions into draws."""
         uniform = uniform.clip(1e-12, 1 - 1e-12)
         chosen = np.searchsorted(self.weights.cumsum()[:-1], uniform[:, 0])
         noise = self._roots[chosen] @ special.ndtri(uniform[:, 1:-1, None])
@@ -103,61 +97,35 @@ class WarpedMixture:
         warped, log_jacobian = self.warp.forward(points)
         return self.mixture.logpdf(warped) + log_jacobian
 
-    def rvs(self, size: int, rng: np.random.Generator) -> Floats:
-        return self.warp.backward(self.mixture.rvs(size, rng))
-
     def from_uniform(self, uniform: Floats) -> Floats:
         return self.warp.backward(self.mixture.from_uniform(uniform))
 
 
-def around_modes(modes: Sequence[Mode], nu: float = 6.0) -> Mixture:
-    """A t at each mode. Light modes get more than their share, as Laplace's masses are rough."""
-    log_mass = np.array([mode.log_mass for mode in modes])
-    return Mixture(
-        np.exp((log_mass - log_mass.max()) / 3),
-        np.array([mode.point for mode in modes]),
-        np.array([mode.covariance for mode in modes]),
-        np.full(len(modes), nu),
-    ).defended()
+@dataclass(frozen=True)
+class Blend:
+    """One part for each hill of the posterior, in the given `shares`."""
 
+    shares: Floats
+    parts: Sequence[Mixture | WarpedMixture]
 
-def fit_proposal(
-    points: Floats, weights: Floats, modes: Sequence[Mode], rng: np.random.Generator
-) -> WarpedMixture:
-    """Fit a proposal to weighted points, with as much detail as their effective number allows."""
-    keep = weights > 1e-5 * weights.max()
-    points, weights = points[keep], weights[keep] / weights[keep].sum()
-    effective, k = 1 / (weights @ weights), points.shape[1]
-    warp = _fit_warp(points, weights, effective)
-    warped = warp.forward(points)[0]
-    count = int(np.clip(effective / (12 * k + 60), 1, MOST_COMPONENTS))
-    summits = warp.forward(np.array([mode.point for mode in modes[:MOST_COMPONENTS]]))[0]
-    extra = rng.choice(len(points), max(count - len(summits), 0), replace=False, p=weights)
-    mixture = _fit_mixture(warped, weights * effective, np.vstack([summits, warped[extra]]))
-    return WarpedMixture(warp, mixture.defended())
+    def terms(self, points: Floats) -> Floats:
+        """The log of each part's weighted density, shape (parts, points)."""
+        return np.log(self.shares)[:, None] + [part.logpdf(points) for part in self.parts]
 
+    def logpdf(self, points: Floats) -> Floats:
+        return log_sum(self.terms(points))
 
-def _fit_warp(points: Floats, weights: Floats, effective: float) -> Warp:
-    """Send weighted quantiles to normal scores, as far into the tails as the points reach."""
-    reach = max(-special.ndtri(min(6 / effective, 0.15)), 1.0)
-    scores = np.linspace(-reach, reach, 1 + int(np.clip(np.sqrt(effective) / 3, 2, 16)))
-    knots = np.quantile(points, special.ndtr(scores), 0, weights=weights, method="inverted_cdf").T
-    gaps = np.diff(knots)
-    gaps = np.maximum(gaps, 0.02 * gaps.mean(axis=1, keepdims=True) + 1e-12)
-    return Warp(np.column_stack([knots[:, 0], knots[:, :1] + gaps.cumsum(axis=1)]), scores)
+    def rvs(self, size: int, rng: np.random.Generator) -> Floats:
+        first = self.parts[0]
+        k = (first if isinstance(first, Mixture) else first.mixture).means.shape[1]
+        return self.from_uniform(rng.random((size, k + 2)))
 
-
-def _fit_mixture(points: Floats, counts: Floats, seeds: Floats) -> Mixture:
-    """Weighted EM. Pseudo-counts pull each covariance towards that of the warped margins."""
-    (c, k), nu = seeds.shape, np.full(len(seeds), 10.0 + seeds.shape[1])
-    mixture = Mixture(np.ones(c), seeds, np.tile(np.eye(k), (c, 1, 1)), nu)
-    for _ in range(1 if c == 1 else 15):
-        terms = mixture.terms(points)
-        shares = np.exp(terms - log_sum(terms)) * counts
-        sizes = shares.sum(axis=1)
-        means = (shares @ points + seeds) / (sizes[:, None] + 1)
-        offsets = points.T - means[:, :, None]
-        scatter = (offsets * shares[:, None]) @ offsets.transpose(0, 2, 1)
-        scales = (scatter + k * np.eye(k)) / (sizes[:, None, None] + k)
-        mixture = Mixture(sizes + 0.01 * counts.sum(), means, scales, nu)
-    return mixture
+    def from_uniform(self, uniform: Floats) -> Floats:
+        """Turn points in the unit cube of k + 2 dimensions into draws."""
+        edges = np.append(0, self.shares.cumsum())
+        chosen = np.searchsorted(edges[1:-1], uniform[:, 0])
+        rest = np.column_stack([(uniform[:, 0] - edges[chosen]) / self.shares[chosen], uniform[:, 1:]])
+        points = np.empty((len(uniform), uniform.shape[1] - 2))
+        for index, part in enumerate(self.parts):
+            points[chosen == index] = part.from_uniform(rest[chosen == index])
+        return points

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import softmax
 from scipy.stats import qmc
 
 from bayesdens.arrays import Floats
 from bayesdens.sample import LogDensity, Proposal
+from bayesdens.sampling.fitting import around_modes, effective_size, refit
 from bayesdens.sampling.modes import Mode
-from bayesdens.sampling.proposal import Mixture, WarpedMixture, around_modes, fit_proposal, log_sum
+from bayesdens.sampling.proposal import log_sum
 
 GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
 """Effective draws per proposal at which tuning stops: at first, and when its budget runs out."""
@@ -27,7 +27,7 @@ class Tuner:
         self, log_density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator
     ) -> None:
         self.log_density, self.modes, self.rng = log_density, modes, rng
-        self.proposal: Mixture | WarpedMixture = around_modes(modes)
+        self.proposal = self._first = around_modes(modes)
         self.k = len(modes[0].point)
         self.points, self.logp = np.empty((0, self.k)), np.empty(0)
         self._rounds: list[tuple[Proposal, int]] = []
@@ -59,11 +59,8 @@ class Tuner:
         new = log_sum(np.array([np.log(size) + q.logpdf(points) for q, size in self._rounds]))
         self._log_drawn = np.append(before, new)
         self.points, self.logp = np.vstack([self.points, points]), np.append(self.logp, logp)
-        least = 10 * self.k + 20
-        if np.isfinite(self.logp).sum() > 1.5 * least:
-            weights = _tempered(self.logp - self._log_drawn, least)
-            self.proposal = fit_proposal(self.points, weights, self.modes, self.rng)
-        return _effective_size(logp - logq) / len(points)
+        self.proposal = refit(self._first, self.points, self.logp - self._log_drawn, self.rng)
+        return effective_size(logp - logq) / len(points)
 
     def starts(self, chains: int) -> tuple[Floats, Floats]:
         """Points resampled by weight, which need no burn-in, and the log density at each."""
@@ -71,15 +68,3 @@ class Tuner:
             return np.tile(self.modes[0].point, (chains, 1)), np.full(chains, self.modes[0].logp)
         chosen = self.rng.choice(len(self.logp), chains, p=softmax(self.logp - self._log_drawn))
         return self.points[chosen], self.logp[chosen]
-
-
-def _effective_size(log_weights: Floats) -> float:
-    return float(1 / np.sum(softmax(log_weights) ** 2))
-
-
-def _tempered(log_weights: Floats, least: float) -> Floats:
-    """Weights, flattened if need be until their effective number is `least`."""
-    power = 1.0
-    if _effective_size(log_weights) < least:
-        power = np.exp(brentq(lambda t: _effective_size(np.exp(t) * log_weights) - least, -600, 0))
-    return softmax(power * log_weights)
