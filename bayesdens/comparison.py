@@ -174,11 +174,19 @@ class Comparison:
         rows = [header, *(_cells(name, row) for name, row in table.iterrows())]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map("{:{}{}}".format, row, "<>>><", widths)).rstrip() for row in rows]
-        below = [f"* {name} is {note}." for name, note in table["note"].items() if note]
+        below = [
+            f"* {name} is {each.verdict}."
+            for name, each in self.marginal_likelihoods.items()
+            if not each.reliable
+        ]
+        if table["note"].iloc[0] and len(table) > 1:
+            below.append(f"* So is every Bayes factor, being measured against {table.index[0]}.")
         if len(set(self.prior.values())) > 1:
             shares = ", ".join(f"{name} {share:.3g}" for name, share in self.prior.items())
             below.append(f"Prior probabilities: {shares}.")
-        below = [textwrap.fill(note, 100, subsequent_indent="  ") for note in (*below, *self.notes)]
+        said = tuple(text for each in self.marginal_likelihoods.values() for text in each.problems)
+        below += [note for note in self.notes if not note.endswith(said)]
+        below = [textwrap.fill(note, 100, subsequent_indent="  ") for note in below]
         return "\n".join([*lines, "", *below]).rstrip()
 
 

@@ -175,3 +175,12 @@ def _by_ordinate(log_likelihood, log_prior, log_posterior):
 
 
 CONJUGATE = {"positive": positive, "interval": interval, "simplex": simplex, "ordered": ordered}
+
+
+def nuts_sampler(model):
+    """Compile once, and return a function from a seed to four chains of 1,000 NUTS draws."""
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(model)
+    options = {"draws": 1000, "chains": CHAINS, "cores": 1, "progress_bar": False}
+    return lambda seed: nutpie.sample(compiled, seed=seed + 1, **options)

@@ -103,3 +103,11 @@ def repeated_samples(name, tailored, repeats=200):
     if tailored:
         return tailored_samples(target, proposal, rng, repeats)
     return [sticky_sample(target, rng) for _ in range(repeats)]
+
+
+def quadrature_grid(sample, nodes=120, reach=12):
+    """A grid over a two-parameter posterior, far past its draws, and the log area of a cell."""
+    draws = sample.points.reshape(-1, 2)
+    axes = draws.mean(axis=0) + np.outer(np.linspace(-reach, reach, nodes), draws.std(axis=0))
+    points = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, 2)
+    return points, np.log(axes[1] - axes[0]).sum()

@@ -2,15 +2,17 @@ from dataclasses import dataclass, replace
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
+import bayesdens as bd
 from bayesdens.comparison import bayes_factors
 from bayesdens.evidence import MarginalLikelihood, estimate
 from bayesdens.exceptions import ConvergenceWarning, DataError
-from benchmarks.evidence_targets import LOG_INTEGRAL, Mixture, student, tailored_samples
+from benchmarks.evidence_targets import LOG_INTEGRAL, Mixture, quadrature_grid, student, tailored_samples
 
 Y = np.array([0.3, 1.2, 0.8, 2.0])
 
@@ -127,7 +129,7 @@ def test_an_unreliable_best_model_taints_every_bayes_factor():
         "unreliable: did not converge",
         "unreliable: measured against a",
     ]
-    assert "* a is unreliable: did not converge." in repr(comparison)
+    assert "* a is unreliable: did not converge.\n* So is every Bayes factor" in repr(comparison)
 
 
 def test_notes_are_printed_once_and_named_unless_shared():
@@ -230,3 +232,60 @@ def test_the_sensitivity_plot_draws_the_table_on_the_users_axes():
     (line,) = [line for line in ax.lines if line.get_label() == "b"]
     expected = comparison.prior_sensitivity().xs("b", level="model")["log_bayes_factor"]
     np.testing.assert_allclose(line.get_ydata(), expected)
+
+
+@pytest.fixture(scope="module")
+def regression():
+    rng = np.random.default_rng(1)
+    x = rng.uniform(size=80)
+    data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + 0.3 * rng.standard_t(6, 80)})
+    options = {"random_seed": 1, "cores": 1, "progressbar": False}
+    return data, options, bd.compare_errors("y ~ x", data, errors=["gaussian", "student"], **options)
+
+
+def test_the_predictive_density_is_the_average_by_probability(regression):
+    data, _, comparison = regression
+    new, weights = data[:3], comparison.table["probability"]
+    assert weights.min() > 0.02
+    expected = sum(w * comparison.fits[name].predictive(new).pdf(0.2) for name, w in weights.items())
+    np.testing.assert_allclose(comparison.predictive(new).pdf(0.2), expected)
+
+
+def test_a_fit_that_did_not_converge_is_reported_once_and_warns_in_an_average(regression):
+    data, options, comparison = regression
+    with pytest.warns(ConvergenceWarning):
+        short = comparison.best.model.fit(data, draws=30, **options)
+    both = bayes_factors({"long": comparison.best, "short": short})
+    assert " ".join(str(both).split()).count("did not converge") == 1
+    with pytest.warns(ConvergenceWarning, match="weight of 'short'"):
+        both.predictive(data[:1])
+
+
+def test_regressions_on_different_rows_are_refused(regression):
+    data, options, comparison = regression
+    fewer = comparison.best.model.fit(data[1:], **options)
+    with pytest.raises(DataError, match="scores 80 observations and 'fewer' scores 79"):
+        bayes_factors({"all": comparison.best, "fewer": fewer})
+
+
+def test_a_regressions_sensitivity_matches_quadrature(regression):
+    fit = regression[2].fits["gaussian"]
+    posterior, table = fit.posterior, regression[2].prior_sensitivity()
+    points, log_cell = quadrature_grid(fit.sample)
+    log_likelihood = posterior(points) - posterior.log_prior(points)
+    for scale, row in table.xs("gaussian", level="model").iterrows():
+        stretched = posterior.log_prior(points / scale) - 2 * np.log(scale)
+        truth = special.logsumexp(log_likelihood + stretched) + log_cell
+        assert abs(row["log_marginal_likelihood"] - truth) < 3.5 * row["std_error"] < 0.2
+
+
+@pytest.mark.slow
+def test_plain_pymc_sampling_of_a_regression_gives_the_fits_value(regression):
+    import pymc as pm
+
+    data, options, comparison = regression
+    model = comparison.best.model.pymc_model(data)
+    trace = pm.sample(model=model, chains=2, nuts_sampler="pymc", **options)
+    theirs = bd.marginal_likelihood(trace, model, random_seed=1)
+    ours = comparison.best.marginal_likelihood()
+    assert abs(theirs.log_value - ours.log_value) < 3 * np.hypot(theirs.std_error, ours.std_error)

@@ -59,6 +59,7 @@ def marginal_likelihood(
         std_error=math.hypot(result.std_error, *(each.std_error for each in shortfalls)),
         notes=(*notes, *map(str, shortfalls)),
         observed=trace.observations(model),
+        generative=getattr(model, "generative", True),  # our leave-one-out models say False
     )
 
 

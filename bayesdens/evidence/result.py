@@ -45,7 +45,8 @@ class MarginalLikelihood:
     @property
     def verdict(self) -> str:
         """The problems as one phrase, or an empty string if there are none."""
-        return "" if self.reliable else "unreliable: " + "; ".join(self.problems)
+        phrases = (problem[:1].lower() + problem[1:].rstrip(".") for problem in self.problems)
+        return "" if self.reliable else "unreliable: " + "; ".join(phrases)
 
     def __repr__(self) -> str:
         value = with_error(self.log_value, self.std_error)
