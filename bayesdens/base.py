@@ -114,8 +114,8 @@ class Model[F: Fit](ABC):
             warnings.warn(note, DataWarning, stacklevel=3)
         return likelihood
 
-    def _complete(self, parameters: Any, params: Mapping[str, Any]) -> Any:
-        """A flat vector of the given parameter values, with the fixed ones filled in."""
+    def _fixed(self, parameters: Any) -> Any:
+        """A flat vector of the fixed parameter values, with NaN for the free ones."""
         fixed = {p.name: p.default for p in parameters if _is_number(p.default)}
         for p in parameters:
             for key in p.keys():  # noqa: SIM118
@@ -124,8 +124,12 @@ class Model[F: Fit](ABC):
                     fixed.pop(name, None)
                     if _is_number(self.priors[key]):
                         fixed[name] = np.asarray(self.priors[key], float) ** root
+        return flatten(fixed, parameters)
+
+    def _complete(self, parameters: Any, params: Mapping[str, Any]) -> Any:
+        """A flat vector of the given parameter values, with the fixed ones filled in."""
         given = flatten(params, parameters)
-        flat = np.where(np.isnan(given), flatten(fixed, parameters), given)
+        flat = np.where(np.isnan(given), self._fixed(parameters), given)
         labels = np.array([label for p in parameters for label in p.labels])
         if np.isnan(flat).any():
             raise ValueError(f"Give a value for {', '.join(labels[np.isnan(flat)])}.")
