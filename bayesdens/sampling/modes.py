@@ -54,10 +54,10 @@ def find_modes(
     """
     modes: list[Mode] = []
     for start in starts:
-        _add_mode(log_density, start, modes)
+        add_mode(log_density, start, modes)
     fruitless = 0
     for start in [] if box is None else _promising(log_density, box, modes)[:MOST_CLIMBS]:
-        fruitless = 0 if _add_mode(log_density, start, modes) else fruitless + 1
+        fruitless = 0 if add_mode(log_density, start, modes) else fruitless + 1
         if fruitless >= PATIENCE + len(modes) - 1 and modes:
             break
     if not modes:
@@ -95,7 +95,7 @@ def _promising(log_density: LogDensity, box: Sequence[Floats], modes: list[Mode]
     return points[order[(order < len(unit)) & np.isfinite(logp[order])]]
 
 
-def _add_mode(log_density: LogDensity, start: Floats, modes: list[Mode]) -> bool:
+def add_mode(log_density: LogDensity, start: Floats, modes: list[Mode]) -> bool:
     """Climb from `start`, and add the summit to `modes` if it is new."""
     point, logp = climb(log_density, start, modes)
     if not np.isfinite(logp) or any(mode.claims(point, logp) for mode in modes):

@@ -1,4 +1,4 @@
-"""The independence proposal: for each hill, a mixture of t's behind a warp of each axis.
+"""The independence proposal: for each mode, a mixture of t's behind a warp of each axis.
 
 Bandwidth posteriors are skewed along their axes, or flat towards infinity. The warp takes each
 margin to a normal one, and the mixture takes care of the dependence that remains.
@@ -12,7 +12,7 @@ from scipy import special
 
 from bayesdens.arrays import Floats
 
-DEFENSIVE_SHARE, DEFENSIVE_WIDTH, DEFENSIVE_NU = 0.03, 1.5, 3.0
+DEFENSIVE_SHARE, DEFENSIVE_WIDTH, DEFENSIVE_NU = 0.06, 1.5, 4.0
 
 
 def log_sum(terms: Floats) -> Floats:
@@ -103,10 +103,10 @@ class WarpedMixture:
 
 @dataclass(frozen=True)
 class Blend:
-    """One part for each hill of the posterior, in the given `shares`."""
+    """One part for each mode of the posterior, in the given `shares`."""
 
     shares: Floats
-    parts: Sequence[Mixture | WarpedMixture]
+    parts: Sequence[WarpedMixture]
 
     def terms(self, points: Floats) -> Floats:
         """The log of each part's weighted density, shape (parts, points)."""
@@ -115,16 +115,31 @@ class Blend:
     def logpdf(self, points: Floats) -> Floats:
         return log_sum(self.terms(points))
 
+    def widened(self, factor: float) -> "Blend":
+        """The same parts, in equal shares and stretched by `factor`, for exploring."""
+        parts = [
+            WarpedMixture(part.warp, Mixture(m.weights, m.means, factor**2 * m.scales, m.nu))
+            for part in self.parts
+            for m in [part.mixture]
+        ]
+        return Blend(np.full(len(parts), 1 / len(parts)), parts)
+
+    def extended(self, other: "Blend", share: float) -> "Blend":
+        """These parts and the `other`'s, which take the given share."""
+        shares = np.append((1 - share) * self.shares, share * other.shares)
+        return Blend(shares, [*self.parts, *other.parts])
+
     def rvs(self, size: int, rng: np.random.Generator) -> Floats:
-        first = self.parts[0]
-        k = (first if isinstance(first, Mixture) else first.mixture).means.shape[1]
+        k = len(self.parts[0].warp.knots)
         return self.from_uniform(rng.random((size, k + 2)))
 
     def from_uniform(self, uniform: Floats) -> Floats:
         """Turn points in the unit cube of k + 2 dimensions into draws."""
         edges = np.append(0, self.shares.cumsum())
         chosen = np.searchsorted(edges[1:-1], uniform[:, 0])
-        rest = np.column_stack([(uniform[:, 0] - edges[chosen]) / self.shares[chosen], uniform[:, 1:]])
+        rest = np.column_stack(
+            [(uniform[:, 0] - edges[chosen]) / self.shares[chosen], uniform[:, 1:]]
+        )
         points = np.empty((len(uniform), uniform.shape[1] - 2))
         for index, part in enumerate(self.parts):
             points[chosen == index] = part.from_uniform(rest[chosen == index])

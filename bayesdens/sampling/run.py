@@ -10,13 +10,13 @@ from bayesdens.sample import LogDensity, Sample
 from bayesdens.sampling.chains import Chains, RandomWalk, Tailored, join
 from bayesdens.sampling.diagnostics import TARGET_ESS, Mixing
 from bayesdens.sampling.modes import Mode
-from bayesdens.sampling.tuning import Tuner
+from bayesdens.sampling.tuning import FAIR_EFFICIENCY, Tuner
 
 BLOCK = 50
 """Draws a chain between checks of progress. An interrupt loses at most one block."""
 MOST_DRAWS = 40_000
 """The cap, over all chains, when sampling goes on until convergence."""
-WORST_SIF, MOST_RETUNES = 4.0, 4
+WORST_SIF, MOST_RETUNES = 5.0, 8
 """Chains that mix worse than this are discarded as tuning, up to that many times."""
 
 
@@ -63,7 +63,7 @@ class Run:
             try:
                 offers = sample.candidates
                 tuner.absorb(offers.points.reshape(-1, tuner.k), offers.logp.ravel())
-                tuner.run()
+                tuner.run(enough=FAIR_EFFICIENCY)
             except KeyboardInterrupt:
                 self.interrupted = True
                 return sample
@@ -96,11 +96,12 @@ class Run:
                 values.append(self.reported(blocks[-1].points))
                 if made >= next_check:
                     mixing = Mixing.of(np.concatenate(values, axis=1))
-                    if mixing.sif.max() > worst_sif:
+                    done = made == cap or (self.draws is None and not mixing.failing.any())
+                    if mixing.sif.max() > worst_sif * (1 if done else 1.6):  # early SIFs are noisy
                         return False
-                    if self.draws is None and not mixing.failing.any():
+                    if done:
                         break
-                    next_check = int(made * (2 if self.draws else 1.2))
+                    next_check = min(cap, int(made * (2 if self.draws else 1.2)))
         except KeyboardInterrupt:
             if not self._blocks:
                 raise

@@ -7,13 +7,16 @@ from scipy.special import softmax
 from scipy.stats import qmc
 
 from bayesdens.arrays import Floats
-from bayesdens.sample import LogDensity, Proposal
+from bayesdens.sample import LogDensity
 from bayesdens.sampling.fitting import around_modes, effective_size, refit
-from bayesdens.sampling.modes import Mode
-from bayesdens.sampling.proposal import log_sum
+from bayesdens.sampling.modes import Mode, add_mode
+from bayesdens.sampling.proposal import Blend, log_sum
 
 GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
 """Effective draws per proposal at which tuning stops: at first, and when its budget runs out."""
+POOR_EFFICIENCY = 0.3
+"""Below this, tuning also explores."""
+MOST_PARTS = 16
 
 
 class Tuner:
@@ -26,41 +29,66 @@ class Tuner:
     def __init__(
         self, log_density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator
     ) -> None:
-        self.log_density, self.modes, self.rng = log_density, modes, rng
-        self.proposal = self._first = around_modes(modes)
+        self.log_density, self.modes, self.rng = log_density, list(modes), rng
+        self._efficiency, self._climbed = 1.0, set[int]()
+        self.proposal = self._first = around_modes(log_density, modes)
         self.k = len(modes[0].point)
         self.points, self.logp = np.empty((0, self.k)), np.empty(0)
-        self._rounds: list[tuple[Proposal, int]] = []
+        self._rounds: list[tuple[Blend, int]] = []
         self._log_drawn = np.empty(0)  # log of the density of all points drawn, times their number
 
-    def run(self, evaluations: int | None = None) -> None:
-        """Tune for that many evaluations, or else until the proposal is good enough."""
+    def run(self, evaluations: int | None = None, enough: float = GOOD_EFFICIENCY) -> None:
+        """Tune for that many evaluations, or else until the proposal's efficiency is `enough`."""
         budget = 500 * self.k + 60 * self.k**2 if evaluations is None else evaluations
-        size, spent = 100 + 30 * self.k, 0
-        while spent < budget:
-            # Evenly spread points pin down the posterior's shape with fewer evaluations.
-            uniform = qmc.Sobol(self.k + 2, rng=self.rng).random_base2(size.bit_length())
-            points = self.proposal.from_uniform(uniform[: min(size, budget - spent)])
-            efficiency = self.absorb(points, self.log_density(points))
-            spent, size = spent + len(points), int(1.4 * size)
-            enough = np.interp(spent, [0, budget], [GOOD_EFFICIENCY, FAIR_EFFICIENCY])
-            if evaluations is None and efficiency > enough:
+        size, last = 100 + 30 * self.k, len(self.logp) + budget
+        while len(self.logp) < last:
+            if self._efficiency < POOR_EFFICIENCY:  # there may be mass that it has not yet seen
+                self._draw(self.proposal.widened(1.7), min(size, last - len(self.logp)) // 2)
+            self._draw(self.proposal, min(size, last - len(self.logp)))
+            self._learn()
+            size = int(1.4 * size)
+            bar = np.interp(last - len(self.logp), [0, budget], [FAIR_EFFICIENCY, enough])
+            if evaluations is None and self._efficiency > bar:
                 break
 
-    def absorb(self, points: Floats, logp: Floats) -> float:
-        """Learn from draws of the present proposal, and return how efficient it was."""
-        if not np.isfinite(logp).any():
-            return 0.0
-        logq = self.proposal.logpdf(points)
-        self._rounds.append((self.proposal, len(points)))
-        before = self._log_drawn
-        if len(before):
-            before = np.logaddexp(before, np.log(len(points)) + self.proposal.logpdf(self.points))
+    def absorb(self, points: Floats, logp: Floats) -> None:
+        """Learn from draws of the present proposal that were evaluated elsewhere."""
+        self._record(self.proposal, points, logp)
+        self._learn()
+
+    def _draw(self, proposal: Blend, size: int) -> None:
+        if size:  # Evenly spread points pin down the posterior's shape with fewer evaluations.
+            uniform = qmc.Sobol(self.k + 2, rng=self.rng).random_base2(size.bit_length())
+            points = proposal.from_uniform(uniform[:size])
+            self._record(proposal, points, self.log_density(points))
+
+    def _record(self, proposal: Blend, points: Floats, logp: Floats) -> None:
+        self._rounds.append((proposal, len(points)))
+        before = np.logaddexp(self._log_drawn, np.log(len(points)) + proposal.logpdf(self.points))
         new = log_sum(np.array([np.log(size) + q.logpdf(points) for q, size in self._rounds]))
         self._log_drawn = np.append(before, new)
         self.points, self.logp = np.vstack([self.points, points]), np.append(self.logp, logp)
-        self.proposal = refit(self._first, self.points, self.logp - self._log_drawn, self.rng)
-        return effective_size(logp - logq) / len(points)
+
+    def _learn(self) -> None:
+        """Judge the latest round, look for a mode near the heaviest point, and refit."""
+        size = self._rounds[-1][1]
+        latest = self.logp[-size:] - self.proposal.logpdf(self.points[-size:])
+        if not np.isfinite(latest).any():
+            return
+        self._efficiency = effective_size(latest) / size
+        log_weights = self.logp - self._log_drawn
+        if self._efficiency < POOR_EFFICIENCY and len(self._first.parts) < MOST_PARTS:
+            self._look_near(log_weights.argmax())
+        self.proposal = refit(self._first, self.proposal, self.points, log_weights, self.rng)
+
+    def _look_near(self, index: int) -> None:
+        if index not in self._climbed and add_mode(
+            self.log_density, self.points[index], self.modes
+        ):
+            part = around_modes(self.log_density, self.modes[:1])
+            self._first = self._first.extended(part, 0.15)
+            self.proposal = self.proposal.extended(part, 0.15)
+        self._climbed.add(index)
 
     def starts(self, chains: int) -> tuple[Floats, Floats]:
         """Points resampled by weight, which need no burn-in, and the log density at each."""
