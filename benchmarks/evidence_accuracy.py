@@ -1,6 +1,6 @@
 """The accuracy figures of docs/bayes-factors.md.
 
-    python -m benchmarks.evidence_accuracy --data DIR
+python -m benchmarks.evidence_accuracy --data DIR
 """
 
 import argparse

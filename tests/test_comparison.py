@@ -12,7 +12,13 @@ import bayesdens as bd
 from bayesdens.comparison import bayes_factors
 from bayesdens.evidence import MarginalLikelihood, estimate
 from bayesdens.exceptions import ConvergenceWarning, DataError
-from benchmarks.evidence_targets import LOG_INTEGRAL, Mixture, quadrature_grid, student, tailored_samples
+from benchmarks.evidence_targets import (
+    LOG_INTEGRAL,
+    Mixture,
+    quadrature_grid,
+    student,
+    tailored_samples,
+)
 
 Y = np.array([0.3, 1.2, 0.8, 2.0])
 
@@ -240,14 +246,20 @@ def regression():
     x = rng.uniform(size=80)
     data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + 0.3 * rng.standard_t(6, 80)})
     options = {"random_seed": 1, "cores": 1, "progressbar": False}
-    return data, options, bd.compare_errors("y ~ x", data, errors=["gaussian", "student"], **options)
+    return (
+        data,
+        options,
+        bd.compare_errors("y ~ x", data, errors=["gaussian", "student"], **options),
+    )
 
 
 def test_the_predictive_density_is_the_average_by_probability(regression):
     data, _, comparison = regression
     new, weights = data[:3], comparison.table["probability"]
     assert weights.min() > 0.02
-    expected = sum(w * comparison.fits[name].predictive(new).pdf(0.2) for name, w in weights.items())
+    expected = sum(
+        w * comparison.fits[name].predictive(new).pdf(0.2) for name, w in weights.items()
+    )
     np.testing.assert_allclose(comparison.predictive(new).pdf(0.2), expected)
 
 

@@ -122,16 +122,22 @@ def test_with_no_data_the_marginal_likelihood_is_one(name):
     )
 
 
-def test_priors_that_transforms_cut_short_are_made_whole():
+def test_a_log_transformed_normal_is_a_half_normal():
+    with pm.Model() as model:
+        pm.Normal("half", shape=2, transform=transforms.log)
+    draws = np.abs(np.random.default_rng(1).normal(size=(4000, 2)))
+    assert_integrates_to_one(model, {"half": draws})
+
+
+@slow
+def test_rows_of_ordered_values_with_an_unknown_scale():
     with pm.Model() as model:
         scale = pm.LogNormal("scale", 0, 0.3)
         pm.Exponential("sorted", scale=scale, shape=(2, 3), transform=transforms.ordered)
-        pm.Normal("half", shape=2, transform=transforms.log)
     rng = np.random.default_rng(1)
     scale = rng.lognormal(0, 0.3, 4000)
     values = np.sort(rng.exponential(scale[:, None, None], (4000, 2, 3)))
-    half = np.abs(rng.normal(size=(4000, 2)))
-    assert_integrates_to_one(model, {"scale": scale, "sorted": values, "half": half})
+    assert_integrates_to_one(model, {"scale": scale, "sorted": values})
 
 
 def test_a_bambi_model_with_group_effects_works_as_it_comes():
@@ -180,3 +186,19 @@ def test_bambi_traces_are_restored_to_what_the_sampler_saw(formula, family):
     bridge, geweke = (marginal_likelihood(trace, model, m, random_seed=1) for m in METHODS[::2])
     assert bridge.reliable
     assert abs(bridge.log_value - geweke.log_value) < 3 * geweke.std_error
+
+
+@slow
+def test_missing_values_named_dimensions_and_a_frozen_model():
+    from pymc.model.transform.optimization import freeze_dims_and_data
+
+    y = np.array([0.3, np.nan, 1.2, 0.8])
+    with pm.Model(coords={"row": list("abcd")}) as model, pytest.warns(pm.ImputationWarning):
+        with pm.Model("inner"):
+            mu = pm.Normal("mu")
+        pm.Normal("y", mu, pm.Data("noise", np.ones(4), dims="row"), observed=y, dims="row")
+    trace = pm.sample(model=model, chains=1, random_seed=1, progressbar=False, nuts_sampler="pymc")
+    truth = stats.multivariate_normal.logpdf(y[[0, 2, 3]], cov=1 + np.eye(3))
+    for each in (model, freeze_dims_and_data(model)):
+        result = marginal_likelihood(trace, each, random_seed=1)
+        assert abs(result.log_value - truth) < 3 * result.std_error < 0.03

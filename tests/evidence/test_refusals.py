@@ -150,3 +150,16 @@ def test_arguments_in_the_wrong_order(trace, model):
         marginal_likelihood(model, trace)
     with pytest.raises(TypeError, match="second argument is a str"):
         marginal_likelihood(trace, "chib")
+
+
+def test_a_parameter_out_of_bounds_has_zero_density():
+    """Some proposals for an untransformed scale are negative."""
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.Uniform("scale", 0, 1, default_transform=None), observed=0.1)
+    grid = np.linspace(0.0005, 0.9995, 1000)
+    likelihood = stats.norm.pdf(0.1, 0, grid)
+    rng = np.random.default_rng(0)
+    scale = rng.choice(grid, 4000, p=likelihood / likelihood.sum())
+    result = marginal_likelihood(as_trace({"scale": scale}), model, random_seed=1)
+    assert abs(result.log_value - np.log(likelihood.mean())) < 3 * result.std_error < 0.05
+    assert result.reliable
