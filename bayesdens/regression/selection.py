@@ -1,7 +1,7 @@
 """Compare variants of a kernel regression by Bayes factor."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -41,7 +41,8 @@ def compare_errors(
         As for `KernelRegression.fit`.
     """
     variants = {name: (name, degree, scale) for name in _families(errors, priors)}
-    return _compare(formula, data, variants, priors, method, fit_options)
+    contest = _Contest(formula, data, variants, priors, fit_options)
+    return bayes_factors(contest.run(variants), method=method)
 
 
 def select_model(
@@ -51,19 +52,27 @@ def select_model(
     errors: Sequence[str] | None = None,
     degrees: Sequence[int] = (0, 1),
     scales: Sequence[str] = ("constant", "varying"),
+    exhaustive: bool = False,
     priors: Priors = None,
     method: str | None = None,
     **fit_options: Any,
 ) -> Comparison:
-    """Compare every combination of degree, scale and error family. `.best` is the winning fit.
+    """Compare degree, scale and error family by marginal likelihood. `.best` is the winning fit.
 
-    The other parameters are those of `compare_errors`.
+    Degree and scale are compared under the last of the `errors`, by default the robust kernel
+    form, which is close to the best under any law. The other families then meet the winner. That
+    takes 7 fits, where `exhaustive` takes all 16. The other parameters are `compare_errors`'s.
     """
+    families = _families(errors, priors)
     variants = {
         f"{name}, degree {degree}, {scale} scale": (name, degree, scale)
-        for degree, scale, name in product(degrees, scales, _families(errors, priors))
+        for degree, scale, name in product(degrees, scales, families)
     }
-    return _compare(formula, data, variants, priors, method, fit_options)
+    contest = _Contest(formula, data, variants, priors, fit_options)
+    fits = contest.run(name for name, v in variants.items() if exhaustive or v[0] == families[-1])
+    winner = variants[bayes_factors(fits, method=method).table.index[0]]
+    fits = contest.run(name for name, v in variants.items() if v[1:] == winner[1:])
+    return bayes_factors(fits, method=method)
 
 
 def _families(errors: Sequence[str] | None, priors: Priors) -> Sequence[str]:
@@ -72,27 +81,36 @@ def _families(errors: Sequence[str] | None, priors: Priors) -> Sequence[str]:
     return [errors] if isinstance(errors, str) else errors
 
 
-def _compare(
-    formula: str,
-    data: Any,
-    variants: Mapping[str, tuple[str, int, str]],
-    priors: Priors,
-    method: str | None,
-    fit_options: dict[str, Any],
-) -> Comparison:
-    models = {name: KernelRegression(formula, *v, priors) for name, v in variants.items()}
-    if priors and not isinstance(priors, str):
-        _share_out(priors, list(models.values()), data)
-    streams = np.random.default_rng(fit_options.pop("random_seed", None)).spawn(len(models))
-    fits: dict[str, Any] = {}
-    for (name, model), stream in zip(models.items(), streams, strict=True):
-        with warnings.catch_warnings():
-            if fits:  # the first fit has said what was done to the data
-                warnings.simplefilter("ignore", DataWarning)
-            fits[name] = model.fit(data, random_seed=stream, **fit_options)
-        if fits[name].interrupted:
-            break
-    return bayes_factors(fits, method=method)
+class _Contest:
+    """Variants of one regression, each with its own random stream, fitted as they are asked for."""
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        variants: Mapping[str, tuple[str, int, str]],
+        priors: Priors,
+        fit_options: dict[str, Any],
+    ) -> None:
+        self.data, self.options = data, fit_options
+        self.models = {name: KernelRegression(formula, *v, priors) for name, v in variants.items()}
+        if priors and not isinstance(priors, str):
+            _share_out(priors, list(self.models.values()), data)
+        rng = np.random.default_rng(fit_options.pop("random_seed", None))
+        self.streams = dict(zip(variants, rng.spawn(len(variants)), strict=True))
+        self.fits: dict[str, Any] = {}
+
+    def run(self, names: Iterable[str]) -> dict[str, Any]:
+        """Fit these variants too, and return all the fits so far. An interrupt ends the contest."""
+        for name in names:
+            if name in self.fits or any(fit.interrupted for fit in self.fits.values()):
+                continue
+            with warnings.catch_warnings():
+                if self.fits:  # the first fit has said what was done to the data
+                    warnings.simplefilter("ignore", DataWarning)
+                seed = self.streams[name]
+                self.fits[name] = self.models[name].fit(self.data, random_seed=seed, **self.options)
+        return self.fits
 
 
 def _share_out(priors: Mapping[str, Any], models: list[KernelRegression], data: Any) -> None:

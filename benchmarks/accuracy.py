@@ -1,0 +1,140 @@
+"""How right the default regression is, by simulation.
+
+    python benchmarks/accuracy.py [STUDY ...] [--share 0.1]
+
+Each study prints a table. `--share` scales the number of samples.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import bayesdens as bd
+
+LAWS = {
+    "normal": lambda rng, n: 0.9 * rng.normal(size=n),
+    "t(3)": lambda rng, n: rng.standard_t(3, n),
+    "two normals": lambda rng, n: rng.normal(size=n) * np.where(rng.random(n) < 0.7, 0.7, 1.5),
+    "bimodal": lambda rng, n: rng.choice([-1.5, 1.5], n) + 0.5 * rng.normal(size=n),
+    "log-normal": lambda rng, n: np.exp(0.8 * rng.normal(size=n)) - 1.377,
+}
+FAMILIES = ("gaussian", "student", "kernel", "robust-kernel")
+QUIET = {"cores": 1, "progressbar": False}
+GRID = pd.DataFrame({"x": np.linspace(0.005, 0.995, 100)})
+
+
+def sine(rng, n, errors):
+    x = rng.random(n)
+    return pd.DataFrame({"x": x, "y": np.sin(2 * np.pi * x) + errors(rng, n)})
+
+
+def fit(data, rng, formula="y ~ x", **options):
+    return bd.KernelRegression(formula, **options).fit(data, random_seed=rng, **QUIET)
+
+
+def log_scores(samples):
+    """Mean held-out log score a row, for each family under each law (n = 1000)."""
+    rows = []
+    for law, errors in LAWS.items():
+        for rng in streams(1, samples):
+            train, test = sine(rng, 1000, errors), sine(rng, 2000, errors)
+            densities = {name: fit(train, rng, errors=name).predictive(test) for name in FAMILIES}
+            rows.append({"law": law} | {k: d.logpdf(test.y).mean() for k, d in densities.items()})
+    table = pd.DataFrame(rows).groupby("law", sort=False).mean()
+    return table.assign(shortfall=table.max(axis=1) - table["robust-kernel"])
+
+
+def tails(samples):
+    """Percent of new outcomes beyond the 1% and 99% predictive quantiles (n = 1000)."""
+    rows = []
+    for law in ("t(3)", "log-normal"):
+        for rng in streams(2, samples):
+            train, test = sine(rng, 1000, LAWS[law]), sine(rng, 2000, LAWS[law])
+            pit = fit(train, rng).predictive(test).cdf(test.y)
+            rows.append({"law": law, "below": np.mean(pit < 0.01), "above": np.mean(pit > 0.99)})
+    return 100 * pd.DataFrame(rows).groupby("law").mean()
+
+
+def rounding(samples):
+    """Ratios after rounding y to whole numbers, with errors N(0, 0.6^2) and n = 1000."""
+    rows = []
+    for rng in streams(3, samples):
+        data = sine(rng, 1000, lambda rng, n: 0.6 * rng.normal(size=n))
+        fits = fit(data, rng), fit(data.assign(y=data.y.round()), rng)
+        h = [f.summary().loc["h[x]", "mean"] for f in fits]
+        misses = [f.predict(GRID)["mean"] - np.sin(2 * np.pi * GRID.x) for f in fits]
+        error = [np.sqrt(np.mean(miss**2)) for miss in misses]
+        rows.append({"h": h[1] / h[0], "curve error": error[1] / error[0]})
+    return pd.DataFrame(rows).quantile([0.1, 0.5, 0.9])
+
+
+def outlier(samples):
+    """The change in b from one outlier of 50 standard deviations, and whether it is named."""
+    rows = []
+    for rng in streams(4, samples):
+        data = sine(rng, 1000, LAWS["normal"])
+        fits = fit(data, rng), fit(data.assign(y=data.y + 45 * (data.index == 17)), rng)
+        b, named = (
+            [f.summary().loc["b", "mean"] for f in fits],
+            [f.check()["outliers"] for f in fits],
+        )
+        rows.append(
+            {
+                "median change in b": abs(b[1] / b[0] - 1),
+                "named": named[1].rows == (17,),
+                "false alarms": not named[0].passed,
+            }
+        )
+    return pd.DataFrame(rows).agg(
+        {"median change in b": "median", "named": "mean", "false alarms": "mean"}
+    )
+
+
+def curves(samples):
+    """Coverage of 95% curve intervals, averaged over x (n = 500)."""
+    rows = []
+    for d, degree, scale in np.ndindex(2, 2, 2):
+        for rng in streams(5, samples // (1 + 2 * d)):
+            x = rng.random((700, 2))
+            curve = np.sin(2 * np.pi * x[:, 0]) + d * 4 * (1 - x[:, 1] ** 2)
+            noise = (0.2 + x[:, 0] if scale else 0.7) * rng.normal(size=700)
+            data = pd.DataFrame({"x": x[:, 0], "z": x[:, 1], "y": curve + noise})
+            options = {"degree": degree, "scale": ("constant", "varying")[scale]}
+            band = fit(data[:500], rng, "y ~ x" + d * " + z", **options).predict(data[500:])
+            covered = (band["lower"] < curve[500:]) & (curve[500:] < band["upper"])
+            rows.append({"regressors": d + 1, **options, "coverage": covered.mean()})
+    return pd.DataFrame(rows).groupby(["regressors", "degree", "scale"]).mean()
+
+
+def false_scale(samples):
+    """How often `select_model` prefers a varying scale when the spread is constant (n = 200)."""
+    rows = []
+    for index, rng in enumerate(streams(6, samples)):
+        data = sine(rng, 200, list(LAWS.values())[index % len(LAWS)])
+        table = bd.select_model("y ~ x", data, random_seed=rng, **QUIET).table
+        evidence, varying = table["log_marginal_likelihood"], table.index.str.contains("varying")
+        lead = evidence[varying].max() - evidence[~varying].max()
+        rows.append(
+            {"at all": lead > 0, "factor over 3": lead > np.log(3), "over 20": lead > np.log(20)}
+        )
+    return pd.DataFrame(rows).mean()
+
+
+def streams(seed, count):
+    return np.random.default_rng(seed).spawn(max(count, 1))
+
+
+STUDIES = {log_scores: 50, tails: 200, rounding: 50, outlier: 50, curves: 30, false_scale: 30}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", choices=[study.__name__ for study in STUDIES])
+    parser.add_argument("--share", type=float, default=1.0)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", bd.ExtrapolationWarning)
+    for study, samples in STUDIES.items():
+        if study.__name__ in (arguments.studies or [study.__name__]):
+            count = round(samples * arguments.share)
+            print(f"{study.__doc__} {count} samples.\n{study(count).round(4)}\n", flush=True)
