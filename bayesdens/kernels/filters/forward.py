@@ -1,0 +1,180 @@
+"""The forward filter and smoother of a finite Markov chain, which may be a grid.
+
+The transition matrix is stored by diagonals, so a persistent chain on K nodes costs O(K) a step.
+"""
+
+import math
+
+import numpy as np
+
+from bayesdens.arrays import Floats, Ints
+from bayesdens.kernels.filters.scores import log_constant, log_shape
+from bayesdens.kernels.jit import helper, jit
+from bayesdens.kernels.simd import WIDE, fill_wide, half_power, load_wide, store, total
+
+LEAST = 1e-130
+"""Added to each filtered probability, so that no state is ever ruled out by underflow."""
+
+
+@jit
+def stationary_law(transition: Floats) -> Floats:
+    """The stationary probabilities, by Grassmann, Taksar and Heyman's subtraction-free method."""
+    a, law = transition.copy(), np.zeros(len(transition))
+    for k in range(len(a) - 1, 0, -1):
+        leaving = 1e-100
+        for j in range(k):
+            leaving += a[k, j]
+        for i in range(k):
+            a[i, k] /= leaving
+            if a[i, k] > 1e-200:
+                for j in range(k):
+                    a[i, j] += a[i, k] * a[k, j]
+    law[0] = 1.0
+    for k in range(1, len(a)):
+        for i in range(k):
+            law[k] += law[i] * a[i, k]
+        mass = 1 + law[k]
+        for i in range(k + 1):
+            law[i] /= mass
+    return law
+
+
+@jit
+def diagonals(transition: Floats, negligible: float) -> Floats:
+    """Row d, column j holds P(j + d - half -> j). Columns are padded to whole vectors."""
+    k, half = len(transition), 0
+    for i in range(k):
+        for j in range(k):
+            if transition[i, j] > negligible:
+                half = max(half, abs(i - j))
+    bands = np.zeros((2 * half + 1, -(-k // WIDE) * WIDE))
+    for j in range(k):
+        for i in range(max(0, j - half), min(k, j + half + 1)):
+            bands[i - j + half, j] = transition[i, j]
+    return bands
+
+
+@helper
+def _weigh_normal(y: float, nodes: Floats, predicted: Floats, joint: Floats) -> float:
+    """Multiply by a normal density, in units of the greatest peak, and return the sum."""
+    width, mass = nodes.shape[1], fill_wide(0.0)
+    for j in range(0, width, WIDE):
+        z = (load_wide(nodes, j) - y) * load_wide(nodes, width + j)
+        weighed = half_power(z * z + load_wide(nodes, 2 * width + j)) * load_wide(predicted, j)
+        store(joint, j, weighed)
+        mass += weighed
+    return total(mass)
+
+
+@helper
+def _weigh_logs(logs: Floats, predicted: Floats, joint: Floats) -> tuple[float, float]:
+    """Multiply by exp(logs) without underflow. Return the sum and the log of its unit."""
+    unit, mass = -np.inf, fill_wide(0.0)
+    for j in range(len(logs)):
+        if predicted[j] > 0 and logs[j] > unit:
+            unit = logs[j]
+    for j in range(len(logs)):
+        joint[j] = max(unit - logs[j], 0.0) / math.log(2)
+    for j in range(0, len(joint), WIDE):
+        weighed = half_power(load_wide(joint, j)) * load_wide(predicted, j)
+        store(joint, j, weighed)
+        mass += weighed
+    return total(mass), unit
+
+
+@helper
+def _predict(bands: Floats, filtered: Floats, predicted: Floats) -> None:
+    width = bands.shape[1]
+    for j in range(0, width, WIDE):
+        mass = fill_wide(0.0)
+        for d in range(len(bands)):
+            mass += load_wide(bands, d * width + j) * load_wide(filtered, j + d)
+        store(predicted, j, mass)
+
+
+@jit
+def forward_filter(
+    y: Floats,
+    loc: Floats,
+    scale: Floats,
+    nu: float,
+    table: Floats,
+    initial: Floats,
+    bands: Floats,
+    predictions: Floats,
+    filterings: Floats,
+) -> tuple[Floats, float, float, float]:
+    """Each observation's log density given its past.
+
+    A state's density has its `loc` and `scale`, unless `table` (n, K) gives its log at each y.
+    `predictions` and `filterings`, each (rows, K), receive the state's probabilities for as many
+    of the last times as they have rows.
+
+    Also returns how well a grid held the state: the greatest filtered probability of its first
+    and of its last node, and the mean sum of squared probabilities.
+    """
+    n, k, width, half = len(y), len(initial), bands.shape[1], len(bands) // 2
+    predicted, joint, filtered = np.zeros(width), np.zeros(width), np.zeros(width + 2 * half)
+    nodes, levels, logs, scores = np.zeros((3, width)), np.empty(k), np.empty(k), np.empty(n)
+    peak, low, high, squares = -np.inf, 0.0, 0.0, fill_wide(0.0)
+    for j in range(len(loc)):
+        levels[j] = log_constant(nu) - math.log(scale[j])
+        peak = max(peak, levels[j])
+    for j in range(len(loc)):
+        nodes[0, j], nodes[1, j] = loc[j], math.sqrt(0.5 / math.log(2)) / scale[j]
+        nodes[2, j] = (peak - levels[j]) / math.log(2)
+    for j in range(k):
+        predicted[j] = initial[j]
+    for t in range(n):
+        mass, unit = 0.0, peak
+        if nu > 1e7 and len(loc) and not np.isnan(y[t]):
+            mass = _weigh_normal(y[t], nodes, predicted, joint)
+        if not mass > 1e-100:
+            for j in range(k):
+                if np.isnan(y[t]):
+                    logs[j] = 0.0
+                elif len(loc):
+                    logs[j] = levels[j] + log_shape((y[t] - loc[j]) / scale[j], nu)
+                else:
+                    logs[j] = table[t, j]
+            mass, unit = _weigh_logs(logs, predicted, joint)
+        scores[t] = math.log(mass) + unit
+        for j in range(0, width, WIDE):
+            share = load_wide(joint, j) * (1 / mass) + LEAST
+            store(filtered, half + j, share)
+            squares += share * share
+        low, high = max(low, joint[0] / mass), max(high, joint[k - 1] / mass)
+        for j in range(k if t >= n - len(predictions) else 0):
+            predictions[t - n, j] = predicted[j]
+        for j in range(k if t >= n - len(filterings) else 0):
+            filterings[t - n, j] = filtered[half + j]
+        _predict(bands, filtered, predicted)
+    return scores, low, high, total(squares) / n
+
+
+@jit
+def backward_smoother(bands: Floats, predictions: Floats, filterings: Floats) -> None:
+    """Turn filtered probabilities into smoothed ones, in place (Kim 1994)."""
+    k, half = filterings.shape[1], len(bands) // 2
+    pull = np.empty(k)
+    for t in range(len(filterings) - 2, -1, -1):
+        pull.fill(0.0)
+        for j in range(k):
+            ratio = filterings[t + 1, j] / (predictions[t + 1, j] + 1e-300)
+            for i in range(max(0, j - half), min(k, j + half + 1)):
+                pull[i] += bands[i - j + half, j] * ratio
+        for i in range(k):
+            filterings[t, i] *= pull[i]
+
+
+@jit
+def chain_paths(states: Ints, cumulative: Floats, uniforms: Floats) -> Ints:
+    """Advance `states` (paths,) in place, and return the states visited, (paths, steps)."""
+    visited = np.empty(uniforms.shape, np.int64)
+    for path in range(len(states)):
+        for t in range(uniforms.shape[1]):
+            row, state = states[path], 0
+            while state < len(cumulative) - 1 and uniforms[path, t] >= cumulative[row, state]:
+                state += 1
+            states[path] = visited[path, t] = state
+    return visited

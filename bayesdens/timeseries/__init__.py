@@ -1,0 +1,1 @@
+"""Time-series processes, and Liao and Stachurski's estimator of their stationary density."""

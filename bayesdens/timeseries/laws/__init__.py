@@ -1,0 +1,1 @@
+"""A process at one value of its parameters: how to filter it, simulate it and smooth it."""

@@ -1,0 +1,48 @@
+"""A process whose states may be columns of the user's table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesdens.arrays import Floats
+from bayesdens.data import Formula, as_frame
+from bayesdens.exceptions import DataError
+from bayesdens.timeseries.process import Process
+from bayesdens.timeseries.series import Series, as_series, from_columns
+
+MOST_FACTORS = 12
+
+
+class FormulaProcess(Process):
+    """With a `formula` such as ``"y ~ x1 + x2"``, the likelihood is that of y and x together."""
+
+    def __init__(self, formula: str | None, priors: Mapping[str, Any] | None) -> None:
+        super().__init__(priors=priors)
+        self.formula, self._formula = formula, None if formula is None else Formula(formula)
+
+    def _series(self, data: Any) -> Series:
+        if self._formula is None or isinstance(data, Series):
+            return as_series(data)
+        frame = as_frame(data)
+        terms = (self._formula.response, *self._formula.terms(frame))
+        if any(term.factor for term in terms) or not 1 <= len(terms) - 1 <= MOST_FACTORS:
+            raise DataError(f"{self.formula!r} must name 1 to {MOST_FACTORS} numeric states.")
+        return from_columns([term.values(frame).rename(term.name) for term in terms])
+
+    def _blank(self) -> Series:
+        if self._formula is None:
+            return Series.blank()
+        terms = self._formula._terms
+        if not all(added and term for added, term in terms):
+            raise ValueError("Without data, the formula must name each state, with no '.' or '-'.")
+        return Series.blank([term.name for _, term in terms if term], self._formula.response.name)
+
+    def _as_data(self, table: Floats) -> Any:
+        blank = self._blank()
+        columns = [blank.name, *blank.factors]
+        return pd.DataFrame(table.T, columns=columns) if blank.factors else table[0]
+
+    def _scored(self, series: Series) -> Floats:
+        return np.append(series.y, series.x)

@@ -1,0 +1,1 @@
+"""One file a process. Each lists its parameters and states its law."""

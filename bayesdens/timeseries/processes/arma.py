@@ -1,0 +1,90 @@
+"""Autoregressions, with or without moving-average terms."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesdens.model import Values
+from bayesdens.timeseries.laws.linear import LinearLaw, arma_law
+from bayesdens.timeseries.process import Process, whole
+from bayesdens.timeseries.regress import arma_start, regress, size
+from bayesdens.timeseries.series import Series
+from bayesdens.timeseries.unknowns import (
+    Intercept,
+    Positive,
+    Unknown,
+    coefficients,
+    partial_autocorrelations,
+)
+
+MOST_LAGS = 30
+
+
+class ARMA(Process):
+    """y[t] = const + sum_k phi[k] y[t-k] + e[t] + sum_k theta[k] e[t-k], with sd(e) = sigma.
+
+    `phi` has `p` elements and `theta` has `q`. A single one is a plain number.
+    """
+
+    _region = "The roots of 1 - phi[1] z - ... - phi[p] z^p must lie outside the unit circle."
+
+    def __init__(
+        self,
+        p: int = 1,
+        q: int = 1,
+        *,
+        shocks: str = "gaussian",
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(shocks, priors)
+        self.p, self.q = whole("p", p, 0, MOST_LAGS), whole("q", q, 0, MOST_LAGS)
+
+    def _unknowns(self, series: Series) -> list[Unknown]:
+        return [
+            *coefficients("phi", self.p),
+            *coefficients("theta", self.q, sign=-1),
+            Intercept("const", series.mean, 2 * series.sd, "phi"),
+            Positive("sigma", min(series.sd, series.noise)),
+            *self._tails(),
+        ]
+
+    def _law(self, params: Mapping[str, Any]) -> LinearLaw:
+        phi, theta, nu = params.get("phi", ()), params.get("theta", ()), params.get("nu", np.inf)
+        return arma_law(params["const"], phi, theta, params["sigma"], nu)
+
+    def _is_stationary(self, values: Values) -> Any:
+        return is_stationary(values["phi"], self.p) if self.p else True
+
+    def _constrained(self) -> tuple[str, ...]:
+        return ("phi",) if self.p > 1 else ()
+
+    def _starts(self, series: Series) -> list[dict[str, Any]]:
+        names = ("const", "phi", "theta", "sigma")
+        start = dict(zip(names, arma_start(series, self.p, self.q), strict=True))
+        # Near-cancelling roots give an ARMA likelihood several summits.
+        return [{k: v for k, v in start.items() if np.size(v)}, *[{}] * bool(self.p and self.q)]
+
+    def _least_squares(self, series: Series, fixed: Values) -> dict[str, Any]:
+        if self.q or self.shocks != "gaussian":
+            return super()._least_squares(series, fixed)
+        held = np.append(fixed["const"], fixed.get("phi", ()))
+        const, phi, residuals = regress(series.y, series.lagged(self.p), held)
+        sigma = np.nan_to_num(fixed["sigma"], nan=size(residuals))
+        return {"const": const, "sigma": sigma} | ({"phi": phi} if self.p else {})
+
+
+class AR(ARMA):
+    """y[t] = const + sum_k phi[k] y[t-k] + sigma xi[t]. Order 0 is independent noise."""
+
+    def __init__(
+        self, order: int = 1, *, shocks: str = "gaussian", priors: Mapping[str, Any] | None = None
+    ) -> None:
+        self.order = whole("order", order, 0, MOST_LAGS)
+        super().__init__(order, 0, shocks=shocks, priors=priors)
+
+
+def is_stationary(phi: Any, order: int) -> Any:
+    """Which members of a batch have only stationary autoregressions of this order."""
+    partial = partial_autocorrelations(phi) if order > 1 else phi
+    return (np.abs(partial) < 1).reshape(len(phi), -1).all(axis=1)

@@ -1,0 +1,119 @@
+"""Hamilton's Markov-switching model (the paper's section 4.4)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesdens.arrays import Floats
+from bayesdens.timeseries.laws.chain import ChainLaw
+from bayesdens.timeseries.process import Process, whole
+from bayesdens.timeseries.series import Series
+from bayesdens.timeseries.unknowns import Positive, Real, Transitions, Unknown, numbered
+
+MOST_REGIMES = 6
+
+
+class MarkovSwitching(Process):
+    """y[t] = mu[s] + sigma[s] xi[t], where the regime s moves from i to j with probability P[i, j].
+
+    Regimes are numbered from 1, in increasing order of `mu` or of `sigma`: whichever tells them
+    apart better in the data. Priors that already tell them apart leave them in the user's order.
+
+    Parameters
+    ----------
+    switching_variance
+        If false, all regimes share one `sigma`.
+    """
+
+    def __init__(
+        self,
+        regimes: int = 2,
+        *,
+        switching_variance: bool = True,
+        shocks: str = "gaussian",
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(shocks, priors)
+        self.regimes = whole("regimes", regimes, 2, MOST_REGIMES)
+        self.switching_variance = bool(switching_variance)
+
+    def _unknowns(self, series: Series) -> list[Unknown]:
+        each = numbered("regime", self.regimes)
+        scales = each if self.switching_variance else {}
+        # A regime that shrinks onto one outlier has an unbounded likelihood, as it has on ties.
+        floor = max(series.floor, 1e-3 * series.noise)
+        return [
+            Real("mu", series.mean, 2 * series.sd, coords=each),
+            Positive("sigma", np.sqrt(series.sd * series.noise), floor=floor, coords=scales),
+            Transitions("P", coords={**each, **numbered("next_regime", self.regimes)}),
+            *self._tails(),
+        ]
+
+    def _law(self, params: Mapping[str, Any]) -> ChainLaw:
+        nu = float(params.get("nu", np.inf))
+        scale = np.full(self.regimes, params["sigma"] * (1 - 2 / nu) ** 0.5)
+        return ChainLaw(np.array(params["P"]), (np.array(params["mu"]), scale), nu)
+
+    def _check(self, params: Mapping[str, Any]) -> None:
+        super()._check(params)
+        if not np.allclose(sums := params["P"].sum(axis=1), 1, atol=1e-6):
+            raise ValueError(f"Each row of P must sum to one, but the sums are {sums}.")
+
+    def _starts(self, series: Series) -> list[dict[str, Any]]:
+        """Split the series by its local level, and by its local spread."""
+        y, k = series.values, self.regimes
+        window = np.ones(5)
+        guides = [
+            np.convolve(y - series.mean, window, "same"),
+            np.convolve(np.abs(y - np.median(y)), window, "same"),
+        ]
+        guides = guides[: 1 + self.switching_variance]
+        starts = [self._split(y, guide.argsort().argsort() * k // len(y)) for guide in guides]
+        # Equal shares miss a rare regime, which equal widths find.
+        return [
+            *starts,
+            self._split(y, np.minimum((y - y.min()) / np.ptp(y) * k, k - 1).astype(int)),
+        ]
+
+    def _split(self, y: Floats, regime: Any) -> dict[str, Any]:
+        k = self.regimes
+        counts = np.bincount(regime, minlength=k)
+        mu = (np.bincount(regime, y - y.mean(), k) / (counts + 0.1)) + y.mean()
+        squares = np.bincount(regime, (y - mu[regime]) ** 2, k)
+        sigma = np.sqrt((squares + y.var()) / (counts + 1))
+        moves = np.bincount(k * regime[:-1] + regime[1:], minlength=k * k).reshape(k, k) + 1.0
+        return {
+            "mu": mu,
+            "sigma": sigma if self.switching_variance else sigma @ counts / len(y),
+            "P": moves / moves.sum(axis=1, keepdims=True),
+        }
+
+    def _keys(self) -> list[str]:
+        names = ["mu", "sigma"][: 1 + self.switching_variance]
+        return [name for name in names if not self._is_fixed(name)]
+
+    def _exchangeable(self) -> bool:
+        held = any(
+            key.startswith("P") and not hasattr(p, "owner") for key, p in self.priors.items()
+        )
+        symmetric = not held or _is_symmetric(self.priors.get("P"))
+        return bool(self._keys()) and self._alike("mu", "sigma") and symmetric
+
+    def _label_key(self, params: Mapping[str, Any]) -> str:
+        """Compare the least gaps between regimes, each in the units of its standard error."""
+        sigma = np.full(self.regimes, params["sigma"])
+        scores = {"mu": params["mu"] / np.sqrt(np.mean(sigma**2)), "sigma": 2**0.5 * np.log(sigma)}
+        return max(self._keys(), key=lambda name: np.diff(np.sort(scores[name])).min())
+
+    def _relabel(self, params: Mapping[str, Any], key: str) -> dict[str, Any]:
+        order = np.argsort(params[key])
+        return {name: np.asarray(v)[np.ix_(*[order] * np.ndim(v))] for name, v in params.items()}
+
+
+def _is_symmetric(matrix: Any) -> bool:
+    """Whether fixed transition probabilities treat all regimes alike."""
+    if np.ndim(matrix) != 2:
+        return False
+    diagonal = np.eye(len(matrix), dtype=bool)
+    return all(np.ptp(np.asarray(matrix)[part]) == 0 for part in (diagonal, ~diagonal))

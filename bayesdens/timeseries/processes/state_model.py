@@ -1,0 +1,187 @@
+"""The user's own process: the paper's H and G as two functions that return PyMC distributions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdens.arrays import Floats
+from bayesdens.model import Posterior, Values
+from bayesdens.timeseries.estimate import Estimate
+from bayesdens.timeseries.laws.base import Law, Undefined
+from bayesdens.timeseries.likelihood import SeriesLikelihood
+from bayesdens.timeseries.observed import FormulaProcess
+from bayesdens.timeseries.process import whole
+from bayesdens.timeseries.processes.arma import MOST_LAGS
+from bayesdens.timeseries.series import Series
+from bayesdens.timeseries.unknowns import Real, Unknown
+from bayesdens.timeseries.user import laws
+from bayesdens.timeseries.user.conditional import Conditional
+from bayesdens.timeseries.user.outcome import Outcome
+
+
+class StateModel(FormulaProcess):
+    """A process given by the law of its next state, and of its outcome given its state.
+
+    Each function takes the state and then the parameters that it names, as PyTensor variables, and
+    returns ``pm.X.dist(...)``. A function with one other argument, which names no parameter, gets
+    them all in it: ``p.phi``.
+
+    Parameters
+    ----------
+    transition
+        The next state's distribution. A `Categorical` or `Bernoulli` makes the state a finite
+        chain, numbered from 0. Without a transition, the state is the last `lags` outcomes.
+    observation
+        The outcome's distribution, which must be continuous.
+    priors
+        For every parameter, a distribution or a fixed number. They should keep the process
+        stationary.
+    formula
+        As in ``"y ~ x"``, if the state is observed in the columns on the right.
+    initial
+        The state from which simulation burns in. Give a vector if a latent state is one.
+    lags
+        With no transition and several lags, the state is a vector, latest first.
+    """
+
+    def __init__(
+        self,
+        transition: Callable[..., Any] | None = None,
+        observation: Callable[..., Any] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        *,
+        formula: str | None = None,
+        initial: ArrayLike | None = None,
+        lags: int = 1,
+    ) -> None:
+        super().__init__(formula, priors)
+        if not callable(observation) or not (
+            callable(transition) or (transition, formula) == (None, None)
+        ):
+            raise ValueError(
+                "observation must be a function of the state and the parameters. So must "
+                "transition, unless the state is the outcome's own past."
+            )
+        self.transition, self.observation, self.initial = transition, observation, initial
+        self.lags = whole("lags", lags, 1, MOST_LAGS if transition is None else 1)
+        self._shapes = {name: _shape(name, prior) for name, prior in self.priors.items()}
+        if self.priors:
+            self._compiled  # noqa: B018  # Faults in the functions show now, not in the first fit.
+
+    @cached_property
+    def _state_shape(self) -> tuple[int, ...]:
+        if self.transition is not None and self.formula is None:
+            return np.shape(self.initial)
+        count = len(self._blank().factors) or self.lags
+        return (count,) if count > 1 else ()
+
+    @cached_property
+    def _compiled(self) -> tuple[Conditional, Conditional]:
+        transition = None if self.transition is None else self._transition(self.transition)
+        dtype = transition.dtype if transition else "float64"
+        observation = Conditional(
+            "observation", self.observation, self._shapes, self._state_shape, dtype
+        )
+        if observation.is_discrete or observation.dist.ndim:
+            raise ValueError("observation must return a continuous distribution of one number.")
+        return transition or observation, observation
+
+    def _transition(self, function: Callable[..., Any]) -> Conditional:
+        """A state that indexes an array, or is drawn from a discrete law, is a whole number."""
+        arguments = ("transition", function, self._shapes, self._state_shape)
+        try:
+            transition = Conditional(*arguments)
+        except (TypeError, IndexError):
+            transition = Conditional(*arguments, "int64")
+        if transition.is_discrete:
+            transition = Conditional(*arguments, "int64")
+            if transition.family not in ("Categorical", "Bernoulli") or self._state_shape:
+                raise ValueError("A discrete state must be one pm.Categorical or pm.Bernoulli.")
+        if transition.dist.ndim != len(self._state_shape):
+            raise ValueError(
+                f"transition must return a state of shape {self._state_shape}. For a latent "
+                "vector, give its starting value, as in initial=[0, 0]."
+            )
+        return transition
+
+    def bind(self, data: Any) -> SeriesLikelihood:
+        if self.transition and not self.formula and self._state_shape:
+            raise ValueError(laws.NO_FILTER)
+        return super().bind(data)
+
+    def _unknowns(self, series: Series) -> list[Unknown]:
+        def coords(name: str, shape: tuple[int, ...]) -> dict[str, tuple[str, ...]]:
+            return {f"{name}_dim_{k}": tuple(map(str, range(n))) for k, n in enumerate(shape)}
+
+        # The user's priors replace these stand-ins.
+        return [
+            Real(name, 0, 1, coords=coords(name, shape)) for name, shape in self._shapes.items()
+        ]
+
+    def _law_at(self, params: Mapping[str, Any], series: Series | None = None) -> Law:
+        if self.priors:
+            return super()._law_at(params, series)
+        return type(self)(**{**self.arguments, "priors": params})._law(params)
+
+    def _law(self, params: Mapping[str, Any]) -> Law:
+        transition, observation = self._compiled
+        outcome = Outcome(observation, params)
+        if transition.is_discrete and not self.formula:
+            return laws.UserChain(*_finite_chain(transition, params), outcome)
+        usual = {"log": 1.0, "logodds": 0.5}.get(transition.support, 0.0)
+        initial = np.full(self._state_shape, usual if self.initial is None else self.initial, float)
+        return self._kind()(transition, outcome, params, initial)
+
+    def _kind(self) -> type[laws.UserLaw]:
+        if self.transition is None:
+            return laws.LaggedLaw
+        if self.formula:
+            return laws.ObservedLaw
+        return laws.UserLaw if self._state_shape else laws.LatentScalarLaw
+
+    def _check(self, params: Values) -> None:
+        """The names of the user's parameters imply nothing about their range."""
+
+    def _maximise(self, likelihood: SeriesLikelihood) -> Estimate:
+        """The priors give the parameters' ranges, and their posterior modes the starts."""
+        posterior = Posterior(likelihood, self.priors)
+        starts = [mode.point for mode in posterior.modes(posterior, 1)]
+        return Estimate.at_maximum(likelihood, _PriorCoordinates(posterior.prior), starts)
+
+
+@dataclass
+class _PriorCoordinates:
+    """The sampler's unconstrained scale, in the form of `Coordinates`."""
+
+    prior: Any
+
+    @property
+    def free(self) -> Any:
+        return self.prior.free
+
+    def flat(self, points: Floats) -> Floats:
+        return self.prior(points)[0]
+
+
+def _shape(name: str, prior: Any) -> tuple[int, ...]:
+    if not name.isidentifier():
+        raise ValueError(f"{name!r} cannot name a parameter. Give each one prior, by a plain name.")
+    if not hasattr(prior, "owner"):
+        return np.shape(prior)
+    static = prior.type.shape
+    return tuple(prior.shape.eval(mode="FAST_COMPILE").tolist()) if None in static else static
+
+
+def _finite_chain(transition: Conditional, params: Mapping[str, Any]) -> tuple[Floats, Any]:
+    """The transition matrix, and the states."""
+    (first,) = transition.arguments(params, [0])
+    states = np.arange(first.shape[-1] if transition.family == "Categorical" else 2)
+    logp = transition.logp(params, np.repeat(states, len(states)), np.tile(states, len(states)))
+    moves = np.exp(logp).reshape(len(states), -1)
+    if not np.allclose(moves.sum(axis=1), 1):
+        raise Undefined("The transition's probabilities must sum to one from every state.")
+    return moves, states

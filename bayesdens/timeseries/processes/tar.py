@@ -1,0 +1,60 @@
+"""The paper's threshold autoregression (section 4.3)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from bayesdens.arrays import Floats
+from bayesdens.density.laws import normal_logpdf
+from bayesdens.model import Values
+from bayesdens.timeseries.laws.recursive import ThresholdLaw
+from bayesdens.timeseries.process import Process
+from bayesdens.timeseries.series import Series
+from bayesdens.timeseries.unknowns import Correlation, Unknown
+
+
+class TAR(Process):
+    """y[t] = theta |y[t-1]| + sqrt(1 - theta^2) xi[t].
+
+    With Gaussian shocks its stationary density is the skew-normal of shape
+    theta / sqrt(1 - theta^2). It has no location or scale: for data in other units use `SETAR`.
+    """
+
+    _region = "theta must lie strictly between -1 and 1."
+
+    def __init__(
+        self, *, shocks: str = "gaussian", priors: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(shocks, priors)
+
+    def _unknowns(self, series: Series) -> list[Unknown]:
+        return [Correlation("theta"), *self._tails()]
+
+    def _law(self, params: Mapping[str, Any]) -> ThresholdLaw:
+        return TarLaw(float(params["theta"]), params.get("nu", np.inf))
+
+    def _is_stationary(self, values: Values) -> Any:
+        return np.abs(values["theta"]) < 1
+
+    def _starts(self, series: Series) -> list[dict[str, Any]]:
+        return [{"theta": np.clip(series.mean * np.sqrt(np.pi / 2), -0.9, 0.9)}]
+
+
+class TarLaw(ThresholdLaw):
+    """With Gaussian shocks, an observation whose lag is unknown is scored by the skew-normal."""
+
+    def __init__(self, theta: float, nu: float) -> None:
+        sigma, mean = np.sqrt(1 - theta**2), theta * np.sqrt(2 / np.pi)
+        regimes = np.array([[0, -theta, sigma], [0, theta, sigma]])
+        super().__init__(0.0, regimes, 1, nu, (mean, np.sqrt(1 - mean**2)))
+        self.skew = theta / sigma
+
+    def scores(self, series: Series) -> Floats:
+        scores = super().scores(series)
+        if self.nu == np.inf:
+            opening = np.append(True, ~series.present[:-1])
+            y = series.y[opening]
+            scores[opening] = np.log(2) + normal_logpdf(y) + log_ndtr(self.skew * y)
+        return scores

@@ -1,0 +1,110 @@
+"""Stochastic volatility, with or without the variance in the mean (the paper's section 4.5)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesdens.arrays import Floats
+from bayesdens.model import Values
+from bayesdens.timeseries.laws.base import Paths, Track, noise
+from bayesdens.timeseries.laws.chain import ChainLaw
+from bayesdens.timeseries.laws.grid import GridLaw, normalised
+from bayesdens.timeseries.laws.linear import LinearLaw, arma_law
+from bayesdens.timeseries.mixture import Mixture
+from bayesdens.timeseries.process import Process
+from bayesdens.timeseries.series import Series
+from bayesdens.timeseries.unknowns import Correlation, Positive, Real, Unknown
+
+
+class StochasticVolatility(Process):
+    """y[t] = const + c exp(h[t]) + exp(h[t] / 2) xi[t], with h an AR(1) about `mu`.
+
+    h[t] - mu = phi (h[t-1] - mu) + sigma_eta eta[t]. In the paper `mu` is log sigma^2 and `phi`
+    is kappa. There is a `c` only if `in_mean`.
+    """
+
+    _region = "phi must lie strictly between -1 and 1."
+
+    def __init__(
+        self,
+        in_mean: bool = False,
+        *,
+        shocks: str = "gaussian",
+        priors: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(shocks, priors)
+        self.in_mean = bool(in_mean)
+
+    def _unknowns(self, series: Series) -> list[Unknown]:
+        return [
+            Real("const", series.mean, series.sd),
+            *[Real("c", 0.0, 2 / series.sd)] * self.in_mean,
+            Real("mu", 2 * np.log(series.noise), 2.0),
+            Correlation("phi", 5, 1.5),
+            Positive("sigma_eta", 1.0, half_normal=True),
+            *self._tails(),
+        ]
+
+    def _law(self, params: Mapping[str, Any]) -> "VolatilityLaw":
+        return VolatilityLaw(**{name: float(value) for name, value in params.items()})
+
+    def _is_stationary(self, values: Values) -> Any:
+        return np.abs(values["phi"]) < 1
+
+    def _starts(self, series: Series) -> list[dict[str, Any]]:
+        return [{"const": np.median(series.values), "phi": 0.95, "sigma_eta": 0.2}]
+
+
+class VolatilityLaw(GridLaw):
+    """The state is h."""
+
+    def __init__(
+        self,
+        const: float,
+        mu: float,
+        phi: float,
+        sigma_eta: float,
+        c: float = 0.0,
+        nu: float = np.inf,
+    ) -> None:
+        self.const, self.c, self.mu, self.nu = const, c, mu, nu
+        self.phi, self.sigma_eta, self.spread = phi, sigma_eta, sigma_eta / np.sqrt(1 - phi**2)
+
+    def _observation(self, h: Floats, floor: float = 0.0) -> tuple[Floats, Floats]:
+        sd = np.exp(h.clip(self.mu - 200, self.mu + 200) / 2)
+        return self.const + self.c * sd**2, self.unit * np.maximum(sd, floor)
+
+    def _stationary_weights(self, h: Floats) -> Floats:
+        return normalised(-0.5 * ((h - self.mu) / self.spread) ** 2)
+
+    def _layout(self) -> tuple[float, float, float]:
+        return self.mu, self.spread, min(self.sigma_eta, 0.7 * self.spread, 0.6)
+
+    def _chain(self, nodes: Floats, negligible: float, series: Series) -> ChainLaw:
+        z = (nodes - self.mu) / (np.sqrt(2) * self.sigma_eta)
+        moves = normalised(-((z - self.phi * z[:, None]) ** 2))
+        parts = self._observation(nodes, series.floor)
+        return ChainLaw(moves, parts, self.nu, self._stationary_weights(nodes), negligible)
+
+    def stationary(self) -> Mixture:
+        # A large in-mean term moves the location by many scales as h moves by one.
+        step = min(self.spread / 2, 0.2 / max(1, abs(self.c) * np.exp(self.mu / 2 + self.spread)))
+        count = int(min(16 * self.spread / step, 2000)) + 1
+        h = self.mu + self.spread * np.linspace(-8, 8, count)
+        return self.mixture(self._observation(h), self._stationary_weights(h))
+
+    @property
+    def _state(self) -> LinearLaw:
+        return arma_law(self.mu * (1 - self.phi), self.phi, (), self.sigma_eta)
+
+    def start(self, paths: int, rng: np.random.Generator, after: Series | None = None) -> Floats:
+        return self._state.start(paths, rng)
+
+    def advance(self, states: Floats, steps: int, rng: np.random.Generator) -> Paths:
+        loc, scale = self._observation(self._state.advance(states, steps, rng).y)
+        return Paths(loc + scale * noise(rng, loc.shape, self.nu), (loc, scale))
+
+    def tracks(self, series: Series) -> dict[str, Track]:
+        h = self.smoothed(series)
+        return {"volatility": Track(h.mean / 2, h.variance / 4, "log")}

@@ -1,0 +1,202 @@
+"""What a fit and an estimate both give: densities with their uncertainty, and states."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from bayesdens.arrays import Floats, Ints, Seed
+from bayesdens.density import Average, Density
+from bayesdens.density.base import interval_tails
+from bayesdens.exceptions import DataError
+from bayesdens.tables import NotedFrame
+from bayesdens.timeseries.laws.base import Law, Track
+from bayesdens.timeseries.likelihood import SeriesLikelihood
+from bayesdens.timeseries.mixture import Mixture
+from bayesdens.timeseries.pcmc import check_size
+from bayesdens.timeseries.series import Series
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LONGEST_HORIZON = 10_000
+
+type Maker = Callable[[Law, np.random.Generator], Mixture]
+
+
+class Estimated(Average):
+    """The average of the densities that several values of the parameters give."""
+
+    members: list[Any]
+
+    def simulation_error(self, y: ArrayLike) -> Any:
+        """The standard error of `pdf` at `y` that is due to simulation, not to the data."""
+        if len(self.members) == 1:
+            return self.members[0].simulation_error(y)
+        curves = np.array([member.pdf(y) for member in self.members])
+        return curves.std(axis=0, ddof=1) / np.sqrt(len(curves))
+
+
+class Results(ABC):
+    """The methods shared by both routes to the parameters."""
+
+    likelihood: SeriesLikelihood
+
+    @abstractmethod
+    def _laws(self, count: int) -> list[Law]:
+        """The process at up to `count` equally good values of its parameters."""
+
+    @abstractmethod
+    def _density(self, make: Maker, count: int, random_seed: Seed, **labels: Any) -> Estimated:
+        """The density that `make` gives, with its uncertainty."""
+
+    @abstractmethod
+    def _pcmc(self, m: int | None) -> Maker: ...
+
+    @property
+    @abstractmethod
+    def problems(self) -> tuple[str, ...]:
+        """The notes that go with every result."""
+
+    @property
+    def series(self) -> Series:
+        """The data, as the process read them."""
+        return self.likelihood.series
+
+    def stationary_density(
+        self,
+        m: int | None = None,
+        *,
+        draws: int = 400,
+        random_seed: Seed = 0,
+        assume_stationary: bool = False,
+    ) -> Estimated:
+        """The PCMC estimate of the series' marginal density. Its `band` gives the uncertainty.
+
+        Parameters
+        ----------
+        m
+            Simulated states for each value of the parameters. By default, the limit of large m
+            where that is known, and else enough for simulation error to be negligible.
+        draws
+            How many posterior draws a fit averages over.
+        assume_stationary
+            Give a density even for a series that behaves like a random walk.
+        """
+        check_size(m)
+        wandering = self.likelihood.wandering
+        if not assume_stationary:
+            wandering.refuse_if_plain()
+        notes = (*self.problems, *wandering.notes)
+        return self._density(self._pcmc(m), draws, random_seed, name=self.series.name, notes=notes)
+
+    def forecast(
+        self, horizon: int | Sequence[int] = 1, *, draws: int = 200, random_seed: Seed = 0
+    ) -> Estimated:
+        """The density `horizon` steps after the last row, or a row for each of several."""
+        horizons = _horizons(horizon)
+        futures = int(np.clip(100_000 / horizons.max(), 500, 5000))
+
+        def make(law: Law, rng: np.random.Generator) -> Mixture:
+            rows = law.forecast(self.series, horizons, futures * self._lone_factor(), rng)
+            if np.ndim(horizon):
+                return rows
+            return rows.like([part[0] for part in rows.parts], rows.weights[0])
+
+        return self._density(make, draws, random_seed, name=self.series.name, notes=self.problems)
+
+    def predictive(self, data: Any = None, *, start: int | None = None, draws: int = 50) -> Density:
+        """One-step-ahead densities, a row for each time from position `start` on.
+
+        Each uses only the values before it, and one pass of the filter gives them all. Without
+        `data` they are those of the fitted series. Otherwise `data` is the fitted series followed
+        by newer values, and `start` is by default the first of those.
+        """
+        series = self.series if data is None else self.likelihood.process._series(data)
+        known = len(self.series.y)
+        first = (0 if data is None else known) if start is None else start
+        if not 0 <= first < len(series.y):
+            raise DataError(
+                f"The data have {len(series.y):,} rows, so none starts at position {first:,}. "
+                "Pass the fitted series together with its newer values, or give start=."
+            )
+        series = replace(series, known=known)
+        labels = {"name": series.name, "notes": self.problems}
+        return self._density(lambda law, _: law.predictive(series, first), draws, 0, **labels)
+
+    def states(self, ci_prob: float = 0.95, *, draws: int = 100) -> pd.DataFrame:
+        """The states at each time, given the whole series.
+
+        Regimes have a column of probabilities each. Any other state has its estimate, and its
+        interval in the columns ending in ``_lower`` and ``_upper``.
+        """
+        reach, laws = ndtri(interval_tails(ci_prob)[1]), self._laws(draws)
+        first = laws[0].tracks(self.series)
+        sums = {name: np.zeros((2, len(self.series.y))) for name in first}
+        for law in laws:
+            for name, track in law.tracks(self.series).items():
+                offset = track.mean - first[name].mean
+                sums[name] += np.array([offset, offset**2 + track.variance]) / len(laws)
+        columns: dict[str, Floats] = {}
+        for name, (offset, square) in sums.items():
+            pooled = Track(first[name].mean + offset, square - offset**2, first[name].kind)
+            columns |= _columns(name, pooled, reach)
+        return NotedFrame.of(pd.DataFrame(columns, index=self.series.index), self.problems)
+
+    def plot(self) -> "Figure":
+        """The series, its states, and its stationary density against its histogram."""
+        from bayesdens.plots.series import plot_overview
+
+        density = None if self.likelihood.wandering.plain else self.stationary_density()
+        return plot_overview(self._observations(), self.states(), density, self._caveats())
+
+    def plot_states(self) -> "Figure":
+        """The series above its smoothed states."""
+        from bayesdens.plots.series import plot_overview
+
+        return plot_overview(self._observations(), self.states(), None, self.problems)
+
+    def plot_forecast(self, horizon: int = 20) -> "Figure":
+        """The end of the series, and a fan of forecast quantiles up to `horizon`."""
+        from bayesdens.plots.series import plot_forecast
+
+        steps = np.unique(np.geomspace(1, _horizons(horizon)[0], 14).round().astype(int))
+        return plot_forecast(self._observations(), steps, self.forecast(steps.tolist(), draws=50))
+
+    def _lone_factor(self) -> int:
+        """How many times more to simulate, for want of an average over draws."""
+        return 1
+
+    def _caveats(self) -> tuple[str, ...]:
+        return (*self.problems, *self.likelihood.wandering.notes)
+
+    def _observations(self) -> pd.Series:
+        return pd.Series(self.series.y, self.series.index, name=self.series.name)
+
+
+def _horizons(horizon: Any) -> Ints:
+    horizons = np.atleast_1d(horizon)
+    whole = horizons.dtype.kind in "iu" and horizons.ndim == 1 and horizons.size
+    if not (whole and horizons.min() >= 1 and horizons.max() <= LONGEST_HORIZON):
+        raise ValueError(
+            f"A horizon is a whole number of steps from 1 to {LONGEST_HORIZON:,}, not {horizon!r}. "
+            "For the long run, use stationary_density()."
+        )
+    return horizons.astype(np.int64)
+
+
+def _columns(name: str, track: Track, reach: float) -> dict[str, Floats]:
+    if track.kind == "probability":
+        return {name: track.mean.clip(0, 1)}
+    half = reach * np.sqrt(np.maximum(track.variance, 0))
+    ends = {
+        name: track.mean,
+        f"{name}_lower": track.mean - half,
+        f"{name}_upper": track.mean + half,
+    }
+    return {key: np.exp(value) if track.kind == "log" else value for key, value in ends.items()}

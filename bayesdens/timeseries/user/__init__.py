@@ -1,0 +1,1 @@
+"""The machinery behind `StateModel`: a user's PyMC distributions, compiled into laws."""

@@ -1,0 +1,168 @@
+"""A user's function from a state to a PyMC distribution, compiled for many states at once."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from threading import RLock
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.abstract import MeasurableOp
+from pymc.pytensorf import compile as compile_function
+from pymc.pytensorf import find_rng_nodes
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import ancestors
+
+from bayesdens.arrays import Floats
+
+_IN_USE = RLock()
+"""A PyTensor function keeps its arguments in one place, so threads must take turns."""
+
+
+class Parameters(SimpleNamespace):
+    """The parameters, as ``p.phi`` or ``p["phi"]``."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"There is no parameter '{name}'. Give it a prior or a value in priors=."
+        )
+
+
+class Conditional:
+    """The distribution ``function(state, parameters)``.
+
+    Methods take the parameters' values by name, and arrays whose first axis runs over N cases.
+    Each is compiled on first use.
+    """
+
+    def __init__(
+        self,
+        role: str,
+        function: Callable[..., Any],
+        shapes: Mapping[str, tuple[int, ...]],
+        state_shape: tuple[int, ...],
+        dtype: str = "float64",
+    ) -> None:
+        self.state = pt.tensor("state", shape=state_shape, dtype=dtype)
+        self.state_shape, self.dtype = state_shape, dtype
+        self.params = {name: pt.tensor(name, shape=shape) for name, shape in shapes.items()}
+        self.dist = _call(function, self.state, self.params)
+        self.op = getattr(getattr(self.dist, "owner", None), "op", None)
+        if not isinstance(self.op, MeasurableOp):
+            raise ValueError(
+                f"{role} must return a PyMC distribution, such as pm.Normal.dist(phi * x, sigma), "
+                f"but returned {self.dist!r}."
+            )
+        self.value = self.dist.type("value")
+        self.family = type(self.op).__name__.removesuffix("RV")
+        self.is_discrete = not self.dist.dtype.startswith("float")
+
+    @cached_property
+    def is_location_scale(self) -> bool:
+        """Whether it is a normal, or a Student t whose degrees of freedom ignore the state."""
+        if self.family == "StudentT":
+            return self.state not in set(ancestors(self._arguments[:1]))
+        return self.family == "Normal"
+
+    @cached_property
+    def support(self) -> str:
+        """The name of PyMC's map onto the real line: "log", "logodds", "interval" or ""."""
+        return getattr(_default_transform(self.op, self.dist), "name", "")
+
+    def arguments(self, params: Mapping[str, Any], states: Any) -> list[Floats]:
+        """The distribution's own arguments, such as its location and scale, for each state."""
+        return self._run(self._arguments_function, params, states)
+
+    def logp(self, params: Mapping[str, Any], states: Any, values: Any) -> Floats:
+        (logp,) = self._run(self._logp_function, params, states, values)
+        return np.fmax(logp, -np.inf)
+
+    def logcdf(self, params: Mapping[str, Any], states: Any, values: Any) -> Floats:
+        return self._run(self._logcdf_function, params, states, values)[0]
+
+    def draw(self, params: Mapping[str, Any], states: Any, rng: np.random.Generator) -> Any:
+        """A value for each state."""
+        return self.iterate(params, states, rng, 1, lambda states, _: states)[0]
+
+    def iterate(
+        self,
+        params: Mapping[str, Any],
+        states: Any,
+        rng: np.random.Generator,
+        steps: int,
+        update: Callable[[Any, Any], Any],
+    ) -> Any:
+        """Draws (steps, N, ...). After each, the states become ``update(states, draw)``."""
+        function, generators = self._draw_function
+        values, draws = self._values(params), []
+        with _IN_USE:
+            for generator in generators:
+                generator.set_value(np.random.default_rng(rng.integers(2**63)), borrow=True)
+            for _ in range(steps):
+                draws.append(function(np.ascontiguousarray(states, self.dtype), *values)[0])
+                states = update(states, draws[-1])
+        return np.array(draws)
+
+    @property
+    def _arguments(self) -> list[Any]:
+        return list(self.op.dist_params(self.dist.owner))  # type: ignore[union-attr]
+
+    @cached_property
+    def _arguments_function(self) -> Any:
+        return self._compile([a.astype("float64") for a in self._arguments], self.state)[0]
+
+    @cached_property
+    def _logp_function(self) -> Any:
+        return self._compile([pm.logp(self.dist, self.value).sum()], self.state, self.value)[0]
+
+    @cached_property
+    def _logcdf_function(self) -> Any:
+        return self._compile([pm.logcdf(self.dist, self.value)], self.state, self.value)[0]
+
+    @cached_property
+    def _draw_function(self) -> Any:
+        # Arguments that ignore the state must still vary with it, or all N would share one draw.
+        first, node = self._arguments[0], self.dist.owner
+        tied = first + (0 * self.state.sum()).astype(first.dtype)
+        inputs = [tied if argument is first else argument for argument in node.inputs]
+        return self._compile(
+            [node.clone_with_new_inputs(inputs).outputs[self.dist.index]], self.state
+        )
+
+    def _compile(self, outputs: list[Any], *cases: Any) -> tuple[Any, list[Any]]:
+        many = [pt.tensor(shape=(None, *case.type.shape), dtype=case.dtype) for case in cases]
+        batched = vectorize_graph(outputs, dict(zip(cases, many, strict=True)))
+        inputs = [*many, *self.params.values()]
+        function = compile_function(inputs, batched, on_unused_input="ignore", trust_input=True)
+        return function, find_rng_nodes(batched)
+
+    def _values(self, params: Mapping[str, Any]) -> list[Floats]:
+        return [np.array(params[name], float) for name in self.params]
+
+    def _run(self, function: Any, params: Mapping[str, Any], states: Any, *values: Any) -> Any:
+        cases = [np.array(states, self.dtype), *(np.array(v, self.dist.dtype) for v in values)]
+        with _IN_USE:
+            return function(*cases, *self._values(params))
+
+
+def _call(function: Callable[..., Any], state: Any, params: Mapping[str, Any]) -> Any:
+    """Pass the parameters that the function names, or all of them as its one other argument."""
+    _, *others = inspect.signature(function).parameters.values()
+    if any(other.kind is other.VAR_KEYWORD for other in others):
+        return function(state, **params)
+    needed = [o.name for o in others if o.name in params or o.default is o.empty]
+    missing = [name for name in needed if name not in params]
+    if missing and len(needed) == 1:
+        return function(state, Parameters(**params))
+    if missing:
+        raise ValueError(
+            f"There is no parameter '{missing[0]}'. Give it a prior or a value in priors=."
+        )
+    return function(state, **{name: params[name] for name in needed})

@@ -1,0 +1,114 @@
+"""The user's observation density at given parameters, and mixtures of it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdens.arrays import Floats, Ints
+from bayesdens.timeseries.mixture import LocationScale, Mixture
+from bayesdens.timeseries.user.conditional import Conditional
+
+DRAWS = 400_000
+"""Behind the moments of a mixture whose family has no closed forms here, over all its rows."""
+
+
+class Outcome:
+    """p(y | x). A normal or Student t is described by location and scale, any other by x itself.
+
+    Arrays of states have any leading axes, followed by the state's own.
+    """
+
+    def __init__(self, conditional: Conditional, params: Mapping[str, Any]) -> None:
+        self.conditional, self.params = conditional, params
+
+    @cached_property
+    def nu(self) -> float:
+        if not (self.conditional.is_location_scale and self.conditional.family == "StudentT"):
+            return np.inf
+        state = np.zeros((1, *self.conditional.state_shape))
+        return float(np.ravel(self.conditional.arguments(self.params, state)[0])[0])
+
+    def parts(self, states: Any) -> tuple[Floats, ...]:
+        """What describes the density at each state."""
+        shape = self.conditional.state_shape
+        if not self.conditional.is_location_scale:
+            return tuple(np.moveaxis(states, -1, 0)) if shape else (states,)
+        lead, flat = states.shape[: states.ndim - len(shape)], states.reshape(-1, *shape)
+        arguments = self.conditional.arguments(self.params, flat)[-2:]
+        loc, scale = (np.full(len(flat), a).reshape(lead) for a in arguments)
+        return loc, np.where(scale > 0, scale, np.nan)
+
+    def mixture(self, parts: Sequence[ArrayLike], weights: ArrayLike | None = None) -> Mixture:
+        if self.conditional.is_location_scale:
+            return LocationScale(parts[0], parts[1], weights, self.nu)
+        return UserMixture(self, parts, weights)
+
+    def apply(self, method: str, y: Any, parts: Sequence[Floats]) -> Floats:
+        """`logp` or `logcdf` at y, or `draw` with the generator y, for parts that are states."""
+        drawing = method == "draw"
+        *columns, at = np.broadcast_arrays(*parts, 0.0 if drawing else y)
+        states = np.stack(columns, axis=-1).reshape(-1, *self.conditional.state_shape)
+        values = getattr(self.conditional, method)(
+            self.params, states, y if drawing else at.ravel()
+        )
+        return values.reshape(at.shape)
+
+    def draw(self, parts: Sequence[Floats], rng: np.random.Generator) -> Floats:
+        """An outcome from each density."""
+        flat = [part.ravel() for part in parts]
+        return (
+            self.mixture([part[:1] for part in flat])._each_draw(rng, *flat).reshape(parts[0].shape)
+        )
+
+    def logp(self, y: Floats, parts: Sequence[Floats]) -> Floats:
+        """The log of each density at y."""
+        return self.mixture([part.ravel()[:1] for part in parts])._each_logpdf(y, *parts)
+
+
+class UserMixture(Mixture):
+    """A mixture of any PyMC family. Its moments and expected shortfall come from fixed draws."""
+
+    def __init__(
+        self, outcome: Outcome, parts: Sequence[ArrayLike], weights: ArrayLike | None = None
+    ) -> None:
+        super().__init__(parts, weights)
+        self.outcome = outcome
+
+    def like(self, parts: Sequence[ArrayLike], weights: ArrayLike | None = None) -> Self:
+        return type(self)(self.outcome, parts, weights)
+
+    def _each_logpdf(self, y: Floats, *parts: Floats) -> Floats:
+        return self.outcome.apply("logp", y, parts)
+
+    def _each_tail(self, upper: bool, y: Floats, *parts: Floats) -> Floats:
+        log_cdf = self.outcome.apply("logcdf", y, parts)
+        return -np.expm1(log_cdf) if upper else np.exp(log_cdf)
+
+    def _each_draw(self, rng: np.random.Generator, *parts: Floats) -> Floats:
+        return self.outcome.apply("draw", rng, parts)
+
+    def _sample(self, total: int) -> Floats:
+        """The same draws at every call, shape (draws, *shape)."""
+        count = max(total // int(np.prod(self.shape)), 64)
+        return self.rvs((count, *self.shape), random_seed=0)
+
+    @cached_property
+    def _mean_and_variance(self) -> tuple[Any, Any]:
+        sample = self._sample(DRAWS)
+        return sample.mean(axis=0), sample.var(axis=0)
+
+    def _moments(self) -> tuple[Any, Any]:
+        return self._mean_and_variance
+
+    def _bulk(self) -> tuple[Any, Any]:
+        low, middle, high = np.quantile(self._sample(256), [0.16, 0.5, 0.84], axis=0)
+        return middle, (high - low) / 2
+
+    def _partial_mean(self, y: Floats, rows: Ints) -> Floats:
+        # Only the mean distance below y is simulated. Its probability is exact.
+        sample = self._sample(DRAWS).reshape(-1, int(np.prod(self.shape)))
+        below = [np.maximum(at - sample[:, row], 0).mean() for at, row in zip(y, rows, strict=True)]
+        return y * self._tail(y, rows, False) - below
