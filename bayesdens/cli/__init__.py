@@ -6,24 +6,27 @@ takes the parsed arguments and returns a `Result`. It imports the library inside
 """
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from bayesdens.cli import compare, fit
+from bayesdens.cli import compare, density, fit
 from bayesdens.cli.folder import Folder
 from bayesdens.cli.output import say, show, warnings_as_sentences
 
-COMMANDS = (fit, compare)
+COMMANDS = (fit, compare, density)
 FAILED, INTERRUPTED = 1, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:
+        _own_the_process()
     args = build_parser().parse_args(argv)
     try:
         return _run(args)
@@ -59,17 +62,26 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _run(args: argparse.Namespace) -> int:
+def _own_the_process() -> None:
+    """Settings for a process that runs one command and ends."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("pymc").addFilter(lambda record: record.levelno >= logging.WARNING)
+    # Searching PyMC's modules for garbage, on import and on exit, is much of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def _run(args: argparse.Namespace) -> int:
     folder = Folder(args.out) if args.out else None  # A bad folder is refused before the work.
     with warnings_as_sentences() as said:
         with redirect_stdout(sys.stderr):
             result = args.run(args)
-        try:
-            show(result, said, args.json, args.seed)
-        finally:  # The files are still wanted when a pipe closes early.
-            if folder:
-                folder.save(result)
+        if result.interrupted:
+            warnings.warn("Interrupted, so the result rests on the work done so far.", stacklevel=1)
+        show(result, said, args.json, args.seed)
+        if folder:
+            folder.save(result)
     return INTERRUPTED if result.interrupted else 0
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from dataclasses import dataclass, field
 from itertools import islice
@@ -19,7 +20,8 @@ COVER_ROWS = 20
 SEPARATORS = ("\t", ";", "|", ",")
 NO_SEPARATOR = "\x1f"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""A table of numbers has too few letters to choose among more: "année" passes for Urdu."""
+"""A table of numbers has too few letters to be judged as language: "année" passes for Urdu, and
+"€" in UTF-8 for three Western letters. So whatever is valid Unicode is Unicode."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,13 @@ def _decode(content: bytes, encoding: str | None) -> str:
             return content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise DataError(f"The file cannot be read as {encoding!r}: {error}.") from error
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not matches:
         raise DataError(
             "This is not CSV, a workbook or Parquet. Save it as one of those or, if it is text, "
             "name its encoding (encoding=, --encoding)."
         )
-    return str(match)
+    return str(min(matches, key=lambda match: match.encoding == "cp1252"))
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -83,7 +85,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that leaves the largest share of numbers, among those that most rows have."""
+    """Among the separators that most rows have, the one that leaves fewest others in cells."""
     for candidates in (SEPARATORS, (" ",)):
         scores = {
             separator: _score(_split(lines, separator), separator) for separator in candidates
@@ -104,8 +106,10 @@ def _score(rows: list[list[str]], separator: str) -> float:
     has_header = any(len(row) >= width and not looks_numeric(separator.join(row)) for row in split)
     if not has_header and len(rows[0]) == 1:
         return -1
-    cells = [cell for row in split for cell in row if cell]
-    return sum(map(looks_numeric, cells)) / len(cells)
+    cells = [cell for row in rows for cell in row if cell]
+    return sum(looks_numeric(cell) or set(cell).isdisjoint(SEPARATORS) for cell in cells) / len(
+        cells
+    )
 
 
 def sheet_grid(content: bytes, sheet: str | None, skip: int) -> Grid:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from itertools import compress, zip_longest
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -36,8 +37,11 @@ def extract_table(grid: Grid, header_first: bool) -> tuple[pd.DataFrame, list[st
     body = body.iloc[:, kept].set_axis([_name(named.get(i, ""), i) for i in kept], axis="columns")
 
     used = np.flatnonzero(filled.any(axis="columns").to_numpy(bool))
-    while len(used) and _is_footer(body.iloc[used[-1]].tolist()):
-        notes.append(_skipped(body.index[used[-1]], body.iloc[used[-1]].tolist(), "below the data"))
+    if len(used) and _is_remark(first := body.iloc[used[0]].tolist()):
+        notes.append(_skipped(body.index[used[0]], first, "above the data"))
+        used = used[1:]
+    while len(used) and _is_footer(last := body.iloc[used[-1]].tolist(), body):
+        notes.append(_skipped(body.index[used[-1]], last, "below the data"))
         used = used[:-1]
     if not len(used):
         raise DataError("The file has no rows of data. Export it again.")
@@ -47,7 +51,8 @@ def extract_table(grid: Grid, header_first: bool) -> tuple[pd.DataFrame, list[st
 
 def _find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     """The position of the row of names, if there is one, and of the row where the data start."""
-    rows = [[] if row and _is_decoration(row) else row for row in rows]
+    length = mode(len(row) for row in reversed(rows) if row)
+    rows = [[] if row and _is_decoration(row, length) else row for row in rows]
     counts = [sum(map(bool, row)) for row in rows]
     width = np.median([count for count in counts if count] or [1])
     full = [i for i, count in enumerate(counts) if count > width / 2] or [0]
@@ -67,11 +72,12 @@ def _find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     return (full[0], full[0] + 1) if numbered or any(map(is_word, first)) else (None, full[0])
 
 
-def _is_decoration(row: list[str]) -> bool:
+def _is_decoration(row: list[str], width: int) -> bool:
     """Whether a row is a comment, a code fence, Excel's ``sep=`` line or a "Label: value"."""
-    if row[0].startswith(("```", "sep=", "# ")):
-        return not any(row[2:])
-    return row[0].endswith(":") and not any(cell.endswith(":") for cell in row[1:])
+    if row[0].startswith("#"):  # As wide as the table, it may be a name: "# of rooms".
+        return len(row) != width
+    is_label = row[0].endswith(":") and not any(cell.endswith(":") for cell in row[1:])
+    return is_label or row[0].startswith(("```", "sep="))
 
 
 def _mostly_numbers(column: tuple[str, ...]) -> bool:
@@ -96,6 +102,7 @@ def _choose_names(rows: list[list[str]], wordy: list[int], single: bool) -> int:
     """Among rows of titles, group names, names and units, the names are the most distinct."""
     distinct = {i: len(set(rows[i]) - {""}) for i in wordy}
     best = [i for i in wordy if distinct[i] == max(distinct.values())]
+    best = [i for i in best if not rows[i][0].startswith("#")] or best
     header = best[-1]
     # Of two such rows together the lower holds units, but in one column the upper is a title.
     while header - 1 in best and (not single or UNITS.fullmatch("".join(rows[header]))):
@@ -140,8 +147,15 @@ def _name(text: str, position: int) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split()) or f"column{position + 1}"
 
 
-def _is_footer(row: list[str]) -> bool:
-    """Whether a last row is a labelled total, a closing fence, or a remark under a wider table."""
-    first, *others = filter(None, row)
-    remark = len(row) > 1 and not others and is_word(first)
-    return remark or first == "```" or bool(SUMMARY_LABEL.fullmatch(first))
+def _is_remark(row: list[str]) -> bool:
+    """Whether a row of a wider table holds one piece of text and no more, or only dashes."""
+    cells = list(filter(None, row))
+    return len(row) > 1 and ((len(cells) == 1 and is_word(cells[0])) or set(cells) == {"-"})
+
+
+def _is_footer(row: list[str], body: pd.DataFrame) -> bool:
+    """Whether a last row is a remark, a closing fence, or a total whose label is no category."""
+    column = next(i for i, cell in enumerate(row) if cell)
+    if SUMMARY_LABEL.fullmatch(row[column]):
+        return bool(body.iloc[:, column].eq(row[column]).sum() == 1)
+    return row[column] == "```" or _is_remark(row)

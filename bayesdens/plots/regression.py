@@ -210,7 +210,7 @@ def _draw_rows(
     shown = (across >= x[0]) & (across <= x[-1]) & (up >= low) & (up <= high)
     slices.draw_dots(ax, slices.jitter(regressor, across[shown]), up[shown], label, len(design.y))
     # A band may flare where data are few, and must not take the whole axis with it.
-    low, high = np.clip(ax.dataLim.intervaly, low - 0.3 * (high - low), high + 0.3 * (high - low))
+    low, high = np.clip(ax.dataLim.intervaly, low - 0.25 * (high - low), high + 0.25 * (high - low))
     ax.set(ylim=(low - 0.04 * (high - low), high + 0.04 * (high - low)), xmargin=0.02)
     ax.set_ylabel(plain(design.response))
     slices.label_axis(ax.xaxis, regressor)

@@ -67,8 +67,14 @@ def extent(values: Floats) -> tuple[float, float]:
 
 def ticks(design: Design, j: int, count: int) -> Floats:
     """Values of regressor `j` to draw at: its levels, or `count` points across its range."""
-    levels = len(design.regressors[j].levels)
-    return np.arange(float(levels)) if levels else np.linspace(*extent(design.x[:, j]), count)
+    if levels := len(design.regressors[j].levels):
+        return np.arange(float(levels))
+    values = design.x[:, j]
+    if len(design.regressors) > 1:  # The outermost rows are seldom typical in the other columns.
+        low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+        values = values.clip(low, high) if low < high else values
+    low, high = extent(values)
+    return np.linspace(low, high, count)
 
 
 def rows_along(design: Design, values: dict[int, Floats]) -> Floats:

@@ -63,6 +63,9 @@ NOTED = {
     "title": "Pay survey, 2020\n\n" + CLEAN,
     "details": "Source;Survey\nRows;4\n\n" + EUROPEAN,
     "units": f"{HEADER}\n,,EUR,%,\n{BODY}",
+    "comment": "# one, two, three, four, five, six\n" + CLEAN,
+    "dashes": f"{HEADER}\n,,-,-,\n{BODY}",
+    "label row": f"{HEADER}\nDate,,,,\n{BODY}",
     "groups": "Who,,Money,,\n" + CLEAN,
     "declared separator": "sep=;\n" + EUROPEAN,
     "total": CLEAN + "Total,,24567.5,3.359,\n",
@@ -113,6 +116,8 @@ def test_gaps_in_one_column_stay_open(read, text):
 @pytest.mark.filterwarnings("error")
 def test_data_are_not_taken_for_decoration(read):
     assert read("x\n1\npending\n2\n3\n4\n5\n")["x"].tolist() == [1, "pending", 2, 3, 4, 5]
+    assert len(read("k,y\nmean,1\nmedian,2\nmean,3\nmedian,5\n")) == 4
+    assert list(read("# of rooms,price\n1,2\n3,4\n")) == ["# of rooms", "price"]
     assert read("land,2019,2020\nNA,1,2\nDE,3,4\n").to_dict("list")["land"] == ["NA", "DE"]
     assert read("k,cover\n1,None\n2,Full\n3,\n")["cover"].tolist()[:2] == ["None", "Full"]
     assert read('"a" "b"\n"1" 1.5  2\n"2" 3 4\n').to_dict("list") == {"a": [1.5, 3], "b": [2, 4]}
@@ -123,8 +128,18 @@ def test_one_accent_among_many_numbers(read, name):
     assert list(read((f"{name},y\n" + "1.5,2\n" * 300).encode("cp1252"))) == [name, "y"]
 
 
+@given(st.text(st.characters(categories=["L", "S"], min_codepoint=161), min_size=1, max_size=5))
+def test_unicode_is_never_taken_for_windows_text(read, label):
+    assert read(f"a;b\n1,5;{label}\n")["b"][0] == label
+
+
 def test_other_encodings_by_name(read):
     assert list(read("доход,y\n1.5,2\n".encode("cp1251"), encoding="cp1251")) == ["доход", "y"]
+
+
+def test_decimal_commas_do_not_pass_for_separators(read):
+    assert read("a;b\n1,5;1.234,50 €\n2,25;n/a\n").iloc[0].tolist() == [1.5, 1234.5]
+    assert read("a,b\n1,x;y\n2,x;z\n")["b"].tolist() == ["x;y", "x;z"]
 
 
 def test_unlabelled_totals(read):
