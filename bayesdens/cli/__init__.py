@@ -9,7 +9,6 @@ import argparse
 import atexit
 import gc
 import io
-import logging
 import sys
 import warnings
 from collections.abc import Sequence
@@ -66,7 +65,6 @@ def _own_the_process() -> None:
     """Settings for a process that runs one command and ends."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.getLogger("pymc").addFilter(lambda record: record.levelno >= logging.WARNING)
     # Searching PyMC's modules for garbage, on import and on exit, is much of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
