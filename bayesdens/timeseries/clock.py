@@ -13,16 +13,14 @@ LONG_BREAK = 7
 
 
 def on_the_clock(table: Floats, index: pd.Index) -> tuple[Floats, pd.Index, list[str]]:
-    """Sort dated columns of `table` (series, n), and give each skipped period a column of NaN.
+    """Sort any dated columns of `table` (series, n), and give each skipped period a column of NaN.
 
     Returns the table, its times, and notes on what was done.
     """
     dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
-    if len(index) < 3 or isinstance(index, pd.RangeIndex):
+    counted = index.dtype.kind in "iu" and index.is_monotonic_increasing and index.is_unique
+    if len(index) < 3 or isinstance(index, pd.RangeIndex) or not (dated or counted):
         return table, index, []
-    if not dated:
-        counted = index.dtype.kind in "iu" and index.is_monotonic_increasing and index.is_unique
-        return table, index, _breaks(index, np.diff(index), 1) if counted else []
     if index.hasnans or not index.is_unique:
         raise DataError(
             f"The time {index[index.duplicated() | index.isna()][0]} is repeated or missing, but "
@@ -37,7 +35,7 @@ def on_the_clock(table: Floats, index: pd.Index) -> tuple[Floats, pd.Index, list
     steps = np.diff(ticks)
     usual = steps.min()
     if np.mean(steps == usual) < REGULAR or (steps % usual).any() or _has_sessions(steps):
-        return table, index, notes + _breaks(index, steps, LONG_BREAK)
+        return table, index, notes + _breaks(index, steps, LONG_BREAK if dated else 1)
     if steps.max() == usual:
         return table, index, notes
     places = (ticks - ticks[0]) // usual
@@ -48,8 +46,8 @@ def on_the_clock(table: Floats, index: pd.Index) -> tuple[Floats, pd.Index, list
 
 def _ticks(index: pd.Index) -> Ints:
     """Whole-number times: months for monthly or slower dates, and else the index's own unit."""
-    if isinstance(index, pd.PeriodIndex):
-        return index.asi8
+    if not isinstance(index, pd.DatetimeIndex):
+        return index.asi8 if isinstance(index, pd.PeriodIndex) else index.to_numpy(np.int64)
     months = np.asarray(12 * index.year + index.month, np.int64)
     if np.diff(months).min() > 0:
         return months
@@ -64,6 +62,8 @@ def _has_sessions(steps: Ints) -> bool:
 
 def _filled(index: pd.Index, places: Ints) -> pd.Index:
     every = np.arange(places[-1] + 1)
+    if index.dtype.kind in "iu":
+        return pd.Index(np.interp(every, places, index).round().astype(np.int64), name=index.name)
     ticks = np.interp(every, places, index.asi8 - index.asi8[0]).round().astype(np.int64)
     if isinstance(index, pd.PeriodIndex):
         return pd.PeriodIndex.from_ordinals(ticks + index.asi8[0], freq=index.freq)

@@ -111,12 +111,12 @@ def forward_filter(
     of the last times as they have rows.
 
     Also returns how well a grid held the state: the greatest filtered probability of its first
-    and of its last node, and the mean sum of squared probabilities.
+    and of its last node, and the greatest sum of squared probabilities.
     """
     n, k, width, half = len(y), len(initial), bands.shape[1], len(bands) // 2
     predicted, joint, filtered = np.zeros(width), np.zeros(width), np.zeros(width + 2 * half)
     nodes, levels, logs, scores = np.zeros((3, width)), np.empty(k), np.empty(k), np.empty(n)
-    peak, low, high, squares = -np.inf, 0.0, 0.0, fill_wide(0.0)
+    peak, low, high, concentration = -np.inf, 0.0, 0.0, 0.0
     for j in range(len(loc)):
         levels[j] = log_constant(nu) - math.log(scale[j])
         peak = max(peak, levels[j])
@@ -138,18 +138,19 @@ def forward_filter(
                 else:
                     logs[j] = table[t, j]
             mass, unit = _weigh_logs(logs, predicted, joint)
-        scores[t] = math.log(mass) + unit
+        scores[t], squares = math.log(mass) + unit, fill_wide(0.0)
         for j in range(0, width, WIDE):
             share = load_wide(joint, j) * (1 / mass) + LEAST
             store(filtered, half + j, share)
             squares += share * share
+        concentration = max(concentration, total(squares))
         low, high = max(low, joint[0] / mass), max(high, joint[k - 1] / mass)
         for j in range(k if t >= n - len(predictions) else 0):
             predictions[t - n, j] = predicted[j]
         for j in range(k if t >= n - len(filterings) else 0):
             filterings[t - n, j] = filtered[half + j]
         _predict(bands, filtered, predicted)
-    return scores, low, high, total(squares) / n
+    return scores, low, high, concentration
 
 
 @jit

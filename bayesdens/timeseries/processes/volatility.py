@@ -1,6 +1,6 @@
 """Stochastic volatility, with or without the variance in the mean (the paper's section 4.5)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,11 @@ class StochasticVolatility(Process):
 
     h[t] - mu = phi (h[t-1] - mu) + sigma_eta eta[t]. In the paper `mu` is log sigma^2 and `phi`
     is kappa. There is a `c` only if `in_mean`.
+
+    Parameters
+    ----------
+    persistence
+        The two shapes of the default Beta prior on (1 + phi) / 2.
     """
 
     _region = "phi must lie strictly between -1 and 1."
@@ -30,18 +35,21 @@ class StochasticVolatility(Process):
         self,
         in_mean: bool = False,
         *,
+        persistence: Sequence[float] = (5, 1.5),
         shocks: str = "gaussian",
         priors: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(shocks, priors)
-        self.in_mean = bool(in_mean)
+        if np.shape(persistence) != (2,) or not min(persistence) > 0:
+            raise ValueError(f"persistence must be two positive numbers, not {persistence!r}.")
+        self.in_mean, self.persistence = bool(in_mean), tuple(persistence)
 
     def _unknowns(self, series: Series) -> list[Unknown]:
         return [
             Real("const", series.mean, series.sd),
             *[Real("c", 0.0, 2 / series.sd)] * self.in_mean,
             Real("mu", 2 * np.log(series.noise), 2.0),
-            Correlation("phi", 5, 1.5),
+            Correlation("phi", self.persistence[0], self.persistence[1]),
             Positive("sigma_eta", 1.0, half_normal=True),
             *self._tails(),
         ]

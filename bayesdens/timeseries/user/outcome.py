@@ -11,8 +11,9 @@ from bayesdens.arrays import Floats, Ints
 from bayesdens.timeseries.mixture import LocationScale, Mixture
 from bayesdens.timeseries.user.conditional import Conditional
 
-DRAWS = 400_000
-"""Behind the moments of a mixture whose family has no closed forms here, over all its rows."""
+LOG_STEP = 0.2
+LOG_DISTANCES = np.arange(-11, 8, LOG_STEP)
+"""The nodes, in spreads, of the trapezoid rule for moments."""
 
 
 class Outcome:
@@ -69,7 +70,7 @@ class Outcome:
 
 
 class UserMixture(Mixture):
-    """A mixture of any PyMC family. Its moments and expected shortfall come from fixed draws."""
+    """A mixture of any PyMC family. Its moments and expected shortfall come from quadrature."""
 
     def __init__(
         self, outcome: Outcome, parts: Sequence[ArrayLike], weights: ArrayLike | None = None
@@ -90,25 +91,32 @@ class UserMixture(Mixture):
     def _each_draw(self, rng: np.random.Generator, *parts: Floats) -> Floats:
         return self.outcome.apply("draw", rng, parts)
 
-    def _sample(self, total: int) -> Floats:
-        """The same draws at every call, shape (draws, *shape)."""
-        count = max(total // int(np.prod(self.shape)), 64)
-        return self.rvs((count, *self.shape), random_seed=0)
+    @cached_property
+    def _centre_and_spread(self) -> tuple[Any, Any]:
+        low, middle, high = np.quantile(self.rvs((64, *self.shape), 0), [0.16, 0.5, 0.84], axis=0)
+        return middle, (high - low) / 2
+
+    def _bulk(self) -> tuple[Any, Any]:
+        return self._centre_and_spread
+
+    def _excess(self, y: Floats, rows: Ints, upper: bool) -> tuple[Floats, Floats]:
+        """The mean and mean square of the distance by which Y passes y, as integrals of a tail."""
+        distance = np.outer(np.take(self._bulk()[1], rows), np.exp(LOG_DISTANCES))
+        points = y[:, None] + (distance if upper else -distance)
+        tail = self._tail(points.ravel(), np.repeat(rows, len(LOG_DISTANCES)), upper)
+        terms = tail.reshape(points.shape) * distance * LOG_STEP
+        return terms.sum(axis=1), 2 * (terms * distance).sum(axis=1)
 
     @cached_property
     def _mean_and_variance(self) -> tuple[Any, Any]:
-        sample = self._sample(DRAWS)
-        return sample.mean(axis=0), sample.var(axis=0)
+        centre, rows = np.ravel(self._bulk()[0]), self._rows().ravel()
+        above, below = (self._excess(centre, rows, upper) for upper in (True, False))
+        shift = above[0] - below[0]
+        variance = above[1] + below[1] - shift**2
+        return (centre + shift).reshape(self.shape), variance.reshape(self.shape)
 
     def _moments(self) -> tuple[Any, Any]:
         return self._mean_and_variance
 
-    def _bulk(self) -> tuple[Any, Any]:
-        low, middle, high = np.quantile(self._sample(256), [0.16, 0.5, 0.84], axis=0)
-        return middle, (high - low) / 2
-
     def _partial_mean(self, y: Floats, rows: Ints) -> Floats:
-        # Only the mean distance below y is simulated. Its probability is exact.
-        sample = self._sample(DRAWS).reshape(-1, int(np.prod(self.shape)))
-        below = [np.maximum(at - sample[:, row], 0).mean() for at, row in zip(y, rows, strict=True)]
-        return y * self._tail(y, rows, False) - below
+        return y * self._tail(y, rows, False) - self._excess(y, rows, False)[0]

@@ -1,5 +1,7 @@
 """One example of each process, at the paper's parameters where it has them."""
 
+import pytest
+
 import bayesdens as bd
 
 PAPER_REGIMES = {"mu": [0.34, -0.13], "sigma": [0.38, 0.82], "P": [[0.97, 0.03], [0.08, 0.92]]}
@@ -34,6 +36,21 @@ EXAMPLES = {
 }
 
 
-def outcome(data):
-    """The outcome of simulated data, which have factors beside it in a table."""
-    return data["y"].to_numpy() if hasattr(data, "columns") else data
+@pytest.fixture(params=EXAMPLES, scope="module")
+def example(request):
+    """A process, its parameters, a simulated data set, and the outcome in it."""
+    process, params = EXAMPLES[request.param]
+    data = process.simulate(1500, random_seed=1, **params)
+    return process, params, data, data["y"].to_numpy() if hasattr(data, "columns") else data
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return EXAMPLES
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    return lambda process, data, **options: process.fit(
+        data, **{"random_seed": 1, "cores": 1, "progressbar": False, **options}
+    )

@@ -1,0 +1,145 @@
+"""What a series may look like, and what is said when it will not do."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import bayesdens as bd
+from bayesdens.cli import main
+
+Y = bd.AR().simulate(120, random_seed=1, phi=0.5, sigma=1)
+PRICES = 100 * np.exp(np.random.default_rng(1).normal(0, 0.01, 1500).cumsum())
+
+
+def score(data):
+    return bd.AR().log_likelihood(data, phi=0.5, sigma=1)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        pd.Series,
+        pd.DataFrame,
+        pl.Series,
+        lambda y: pl.DataFrame({"a": y}),
+        lambda y: y[:, None],
+    ],
+)
+def test_any_container_will_do(form):
+    assert score(form(Y)) == score(Y)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2000", periods=120, freq="ME"),
+        pd.date_range("2000", periods=120, freq="QS"),
+        pd.date_range("2000-03-01", periods=120, freq="D", tz="Europe/London"),
+        pd.date_range("2000", periods=120, freq="h"),
+        pd.period_range("2000", periods=120, freq="Q"),
+        pd.Index(np.arange(1900, 2020)),
+    ],
+)
+def test_skipped_periods_are_filtered_over(index):
+    series, blanked = pd.Series(Y, index, name="gdp"), Y.copy()
+    blanked[50:53] = np.nan
+    with pytest.warns(bd.DataWarning, match="missing at 3 of 120"):
+        expected = score(blanked)
+    with pytest.warns(bd.DataWarning, match="'gdp' is missing at 3 of 120"):
+        assert score(series.drop(index[50:53])) == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_weekends_are_no_gaps_but_a_long_break_is_named():
+    series = pd.Series(Y, pd.bdate_range("2020-01-01", periods=120))
+    assert score(series) == score(Y)
+    with pytest.warns(bd.DataWarning, match="from 2020-03-10 to 2020-04-08"):
+        score(series.drop(series.index[50:70]))
+    with pytest.warns(bd.DataWarning, match="sorted by date"):
+        assert score(series[::-1]) == score(Y)
+
+
+def test_a_forecast_counts_from_the_last_row_even_if_it_is_blank(examples):
+    for name in ("ar", "garch", "setar"):
+        process, params = examples[name]
+        y = process.simulate(500, random_seed=1, **params)
+        whole, padded = process.estimate(y), process.estimate(np.append(y, [np.nan] * 2))
+        assert padded.forecast(1).ppf(0.1) == pytest.approx(whole.forecast(3).ppf(0.1), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (Y[:5], "5 usable values"),
+        ([], "0 usable values"),
+        (np.ones(50), "constant"),
+        (np.append(Y, np.inf), "infinite at 120"),
+        (np.ones((50, 2)), "one series"),
+        (pd.Series([*Y, "n.a.!"]), "row 120"),
+        (pd.Series(Y, pd.to_datetime(["2020-01-01"] * 120)), "repeated"),
+        (pd.Series(pd.date_range("2020", periods=30)), "real numbers"),
+        ("returns.csv", "read_table"),
+    ],
+)
+def test_unusable_data_are_refused(data, message):
+    with pytest.raises(bd.DataError, match=message):
+        bd.AR().estimate(data)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bd.AR(-1), "order must be"),
+        (lambda: bd.GARCH(shocks="cauchy"), "shocks must be"),
+        (lambda: bd.AR().simulate(10, phi=0.5), "value for sigma"),
+        (lambda: bd.AR().simulate(10, rho=0.5, sigma=1), "no parameter 'rho'"),
+        (lambda: bd.AR(priors={"rho": 0}).estimate(Y), "no parameter 'rho'"),
+        (lambda: bd.AR().simulate(10, phi=1, sigma=1), "not stationary"),
+        (lambda: bd.AR().simulate(10, phi=0, sigma=0), "above 0"),
+        (lambda: bd.AR(2).stationary_density(phi=[0.7, 0.6], sigma=1), "not stationary"),
+        (lambda: bd.AR().stationary_density(10**12, phi=0, sigma=1), "m must be"),
+        (lambda: bd.GARCH().simulate(10, omega=1, alpha=0.3, beta=0.8), "below 1"),
+        (lambda: bd.MarkovSwitching().simulate(9, mu=0, sigma=1, P=0.4), "sum to one"),
+        (lambda: bd.GARCH().estimate(Y, method="ls"), "method='ml'"),
+        (lambda: bd.AR().estimate(Y).forecast(0), "horizon"),
+    ],
+)
+def test_bad_arguments_are_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("process", [bd.AR(), bd.GARCH(), bd.MarkovSwitching()])
+def test_prices_get_no_density(process):
+    with pytest.warns(bd.DataWarning, match="looks non-stationary"):
+        estimate = process.estimate(PRICES)
+    with pytest.raises(bd.DataError, match="log returns"):
+        estimate.stationary_density()
+    assert "non-stationary" in repr(estimate.stationary_density(assume_stationary=True))
+
+
+def test_a_trend_is_named_on_the_density():
+    with pytest.warns(bd.DataWarning, match="correlation with time"):
+        assert "non-stationary" in repr(
+            bd.AR().estimate(Y + np.arange(120) / 25).stationary_density()
+        )
+
+
+def test_the_command_refuses_prices_and_describes_their_returns(tmp_path, capsys):
+    file = tmp_path / "prices.csv"
+    pd.DataFrame({"day": pd.bdate_range("2015", periods=1500), "close": PRICES}).to_csv(
+        file, index=False
+    )
+    assert main(["density", str(file), "close", "--model", "ar"]) == 1
+    assert "--returns" in capsys.readouterr().err
+    options = ["--returns", "--seed", "1", "--cores", "1", "--json", "--out", str(tmp_path / "out")]
+    assert main(["density", str(file), "close", "--model", "ar", *options]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert answer["densities"]["stationary"]["1% quantile"] == pytest.approx(-2.326, abs=0.12)
+    curve = pd.read_csv(tmp_path / "out" / "density.csv")
+    assert np.trapezoid(curve["pdf"], curve.iloc[:, 0]) == pytest.approx(0.999, abs=1e-3)
+    assert (tmp_path / "out" / "fit.png").stat().st_size > 10_000
