@@ -31,3 +31,16 @@ from .timeseries.rivals import integrated_squared_error as integrated_squared_er
 from .timeseries.rivals import kernel_density as kernel_density
 from .timeseries.rivals import ordinary_density as ordinary_density
 from .timeseries.rivals import zhao_density as zhao_density
+from .options.black import black_price as black_price
+from .options.black import implied_volatility as implied_volatility
+from .options.density import StatePriceDensity as StatePriceDensity
+from .options.state_prices import state_price_density as state_price_density
+from .studies.backtesting import backtest as backtest
+from .studies.hits import coverage_tests as coverage_tests
+from .studies.replication import Replications as Replications
+from .studies.replication import replicate as replicate
+from .studies.scores import Backtest as Backtest
+from .studies.scores import compare_backtests as compare_backtests
+from .exceptions import LongRunWarning as LongRunWarning
+from .sampling.steps import AdaptiveRandomWalk as AdaptiveRandomWalk
+from .sampling.steps import TailoredMetropolis as TailoredMetropolis

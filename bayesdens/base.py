@@ -104,7 +104,7 @@ class Model[F: Fit](ABC):
         if sampler == "nuts":  # outside the threads, which forked workers would not survive
             sample = sample_nuts(posterior, modes, draws, tune, chains, cores, rng, progressbar)
         fit = self.fit_class(self, posterior, sample, run.interrupted)
-        if not fit.converged:
+        if fit.problems:
             warnings.warn(fit.problems[0], ConvergenceWarning, stacklevel=2)
         return fit
 

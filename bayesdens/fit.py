@@ -72,7 +72,9 @@ class Fit:
     @property
     def problems(self) -> tuple[str, ...]:
         """The notes that go with every result of this fit: that it did not converge."""
-        return () if self.converged else (self._convergence().sentence,)
+        if not self.converged:
+            return (self._convergence().sentence,)
+        return ("The fit was interrupted, after it had converged.",) if self.interrupted else ()
 
     def draws(self, count: int | None = None) -> Values:
         """Parameter values by name: all the draws, or `count` of them evenly spaced."""

@@ -49,7 +49,8 @@ def treat_ties(name: str, pilot: Pilot) -> Ties:
     if tied.sum() <= 2:
         return Ties()
     atom = _atom(name, values, counts)
-    floor = peak_spread(pilot.residuals, 0.25 + atom) * max(0.5 * n**-0.2, atom)
+    # Half the usual bandwidth, and enough to flatten the tallest spike to the height around it.
+    floor = max(0.5 * n**-0.2 * peak_spread(pilot.residuals, 0.25), 2 * atom * pilot.scale)
     widths = _local_steps(values)[level]
     step = float(np.quantile(widths * tied, 0.9))
     found = f"{name!r} has ties ({len(values):,} values in {n:,} rows)"

@@ -7,12 +7,11 @@ import numpy as np
 from bayesdens.arrays import Floats
 from bayesdens.sample import Candidates, LogDensity, Proposal, Sample
 
-WALK_EVERY = 16
-"""One move in this many of the tailored sampler is a random walk."""
-
 
 class Chains(ABC):
     """Chains at `points`, shape (chains, k), whose random walk suits the given covariance."""
+
+    tuning = True
 
     def __init__(
         self,
@@ -55,7 +54,6 @@ class RandomWalk(Chains):
     (0.44 in one dimension), and the steps' shape follows the covariance of the draws so far.
     """
 
-    tuning = True
     _mean: Floats | None = None
 
     def advance(self, draws: int) -> Sample:
@@ -86,10 +84,11 @@ class Tailored(Chains):
     """
 
     proposal: Proposal
+    walk_every = 16
 
     def advance(self, draws: int) -> Sample:
         chains, k = self.points.shape
-        walks = (self.moves + 1 + np.arange(draws)) % WALK_EVERY == 0
+        walks = (self.moves + 1 + np.arange(draws)) % self.walk_every == 0
         offers = self.proposal.rvs(chains * int((~walks).sum()), self.rng)
         offer_logp = self.log_density(offers) if len(offers) else np.empty(0)
         offer_weight = (offer_logp - self.proposal.logpdf(offers)).reshape(chains, -1)

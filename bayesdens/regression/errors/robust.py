@@ -54,8 +54,8 @@ def _matched(residuals: Any, b: Any) -> tuple[Any, Any]:
     """
     ordered, n = np.sort(residuals, axis=-1), residuals.shape[-1]
 
-    def around(q: float) -> Any:
-        skipped = int((q - 0.05) * n), int((0.95 - q) * n)
-        return ordered[..., skipped[0] : n - skipped[1]].mean(axis=-1, keepdims=True)
+    def around(percent: int) -> Any:
+        first, last = (percent - 5) * n // 100, n - (95 - percent) * n // 100
+        return ordered[..., first:last].mean(axis=-1, keepdims=True)
 
-    return around(0.5), np.maximum((around(0.75) - around(0.25)) / (2 * stdtrit(NU, 0.75)), b)
+    return around(50), np.maximum((around(75) - around(25)) / (2 * stdtrit(NU, 0.75)), b)

@@ -1,0 +1,77 @@
+"""Every density integrates to one, and its tails, quantiles, moments and draws agree."""
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from bayesdens.density import Average, KernelDensity, Normal, Scaled, StudentT
+
+CENTRES = np.append(np.random.default_rng(0).gamma(2, size=200), 40)
+DENSITIES = {
+    "normal": Scaled(Normal(), 2, 3),
+    "student": Scaled(StudentT(5), -1, 0.5),
+    "kernel": KernelDensity(CENTRES, 0.3),
+    "weighted kernel": KernelDensity(CENTRES, 0.3, np.linspace(1, 3, 201)),
+    "average": Average([KernelDensity(CENTRES, 0.2), Scaled(StudentT(6), 1, 2)], [3, 1]),
+}
+
+
+def integral(function, upto=60):
+    y = np.linspace(-120, upto, 40_001)
+    return integrate.simpson(function(y), x=y)
+
+
+@pytest.fixture(params=DENSITIES)
+def density(request):
+    return DENSITIES[request.param]
+
+
+def test_moments_and_tails_match_quadrature(density):
+    assert integral(density.pdf) == pytest.approx(1, abs=1e-6)
+    mean = integral(lambda y: y * density.pdf(y))
+    assert density.mean() == pytest.approx(mean, abs=1e-4)
+    variance = integral(lambda y: (y - mean) ** 2 * density.pdf(y))
+    assert density.std() == pytest.approx(np.sqrt(variance), rel=1e-3)
+    for q in (0.01, 0.4, 0.99):
+        quantile = density.ppf(q)
+        assert integral(density.pdf, quantile) == pytest.approx(q, abs=1e-6)
+        shortfall = integral(lambda y: y * density.pdf(y), quantile) / q
+        assert density.expected_shortfall(q) == pytest.approx(shortfall, abs=1e-4)
+        assert density.hazard(quantile) == pytest.approx(density.pdf(quantile) / (1 - q))
+
+
+def test_draws_follow_the_distribution_function(density):
+    assert stats.kstest(density.rvs(5000, random_seed=1), density.cdf).pvalue > 0.01
+
+
+def test_the_ends_of_the_line(density):
+    assert density.ppf([0, 1]).tolist() == [-np.inf, np.inf]
+    assert density.cdf([-np.inf, np.inf]).tolist() == [0, 1]
+    assert np.isnan(density.pdf(np.nan))
+    assert np.isfinite(density.logpdf(1e6))
+    with pytest.raises(ValueError, match=r"1% is 0\.01"):
+        density.ppf(5)
+
+
+def test_rows_broadcast_like_scipy():
+    loc, scale, q = np.array([0, 5, np.nan]), np.array([1, 2, 3]), np.array([[1e-12], [0.5], [0.9]])
+    ours, theirs = Scaled(StudentT(4), loc, scale), stats.t(4, loc, scale)
+    np.testing.assert_allclose(ours.ppf(q), theirs.ppf(q), atol=1e-9)
+    np.testing.assert_allclose(ours.logpdf([1, 2, 3]), theirs.logpdf([1, 2, 3]))
+    assert ours.rvs().shape == (3,)
+    assert ours.rvs((7, 3)).shape == (7, 3)
+
+
+def test_bands_hold_their_share_of_curves():
+    shifts = 0.1 * stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    scales = np.random.default_rng(0).lognormal(0, 0.1, 400)
+    points = np.linspace(-2, 2, 15)
+    density = Average([Scaled(Normal(), *pair) for pair in zip(shifts, scales, strict=True)])
+    curves = stats.norm.pdf(points, shifts[:, None], scales[:, None])
+
+    def inside(band):
+        return (curves >= band["lower"].to_numpy()) & (curves <= band["upper"].to_numpy())
+
+    assert inside(density.band(points, 0.9)).mean() == pytest.approx(0.9, abs=0.01)
+    whole = inside(density.band(points, 0.9, simultaneous=True)).all(axis=1)
+    assert whole.mean() == pytest.approx(0.9, abs=0.01)
