@@ -177,6 +177,6 @@ def _describe(densities: dict[str, Any]) -> "pd.DataFrame":
 def _curve(density: Any) -> "pd.DataFrame":
     import numpy as np
 
-    points = np.linspace(*density.ppf([0.0005, 0.9995]), 201)
+    points = np.linspace(density.ppf(0.0005), density.ppf(0.9995), 201)
     curve = density.band(points).assign(pdf=density.pdf(points), cdf=density.cdf(points))
     return curve.assign(simulation_error=density.simulation_error(points))

@@ -60,6 +60,7 @@ def plot_forecast(y: pd.Series, horizons: Ints, forecast: Density) -> Figure:
     """The latest values, then central intervals of `forecast`, which has a row a horizon."""
     figure, ax = canvas()
     recent = y.to_numpy()[-max(3 * int(horizons.max()), 40) :]
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.plot(np.arange(1 - len(recent), 1), recent, color=DATA_COLOR, lw=1)
     levels = np.array([0.5, *(0.5 + side * p / 2 for p in FAN for side in (-1, 1))])
     median, *edges = forecast.ppf(levels[:, None])

@@ -49,8 +49,7 @@ class Estimate(Results):
     ) -> "Estimate":
         """Climb from each start, and keep the highest summit."""
         objective = _objective(likelihood, coordinates)
-        tolerance = 1e-3 if len(starts) > 1 else 1e-5
-        point, top = max((climb(objective, at, (), tolerance) for at in starts), key=lambda s: s[1])
+        point, top = max((_ascend(objective, start) for start in starts), key=lambda end: end[1])
         if not np.isfinite(top):
             raise DataError(
                 "The series has no probability at any parameter values that were tried. Check "
@@ -186,16 +185,32 @@ def _objective(likelihood: SeriesLikelihood, coordinates: Any) -> Callable[[Floa
     return objective
 
 
-def _information(
-    objective: Callable[[Floats], Floats], point: Floats, step: float = 2e-3
+def _ascend(objective: Callable[[Floats], Floats], start: Floats) -> tuple[Floats, float]:
+    """Climb on axes scaled by the curvature at the start, which halves the number of steps."""
+    falls = _falls(objective, start, np.eye(len(start)), 0.01)
+    scale = np.fmax(np.abs(falls), 1) ** -0.5
+    moved, top = climb(lambda z: objective(start + scale * z), 0 * start, tolerance=1e-4)
+    return start + scale * moved, top
+
+
+def _falls(
+    objective: Callable[[Floats], Floats], point: Floats, directions: Floats, step: float
 ) -> Floats:
+    """Minus the second derivative in each direction, or NaN at the edge of the support."""
+    offsets = step * np.vstack([np.zeros(len(point)), directions, -directions])
+    here, *sides = objective(point + offsets)
+    with np.errstate(invalid="ignore"):
+        falls = (2 * here - np.reshape(sides, (2, -1)).sum(axis=0)) / step**2
+    return np.where(np.isfinite(falls), falls, np.nan)
+
+
+def _information(objective: Callable[[Floats], Floats], point: Floats) -> Floats:
     """Minus the Hessian, by central differences. It is zero across the edge of the support."""
-    k, axes = len(point), step * np.eye(len(point))
+    k, axes = len(point), np.eye(len(point))
     pairs = list(combinations(range(k), 2))
-    offsets = np.vstack([axes, *(axes[i] + axes[j] for i, j in pairs)])
-    here, *sides = objective(point + np.vstack([np.zeros(k), offsets, -offsets]))
-    falls = (2 * here - np.reshape(sides, (2, -1)).sum(axis=0)) / step**2
-    falls[~np.isfinite(falls)] = np.nan
+    falls = _falls(
+        objective, point, np.vstack([axes, *(axes[i] + axes[j] for i, j in pairs)]), 2e-3
+    )
     information = np.diag(falls[:k])
     for (i, j), both in zip(pairs, falls[k:], strict=True):
         information[i, j] = information[j, i] = (both - falls[i] - falls[j]) / 2

@@ -1,16 +1,18 @@
 """A process that has met a series."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph.replace import vectorize_graph
 
 from bayesdens.arrays import Floats
-from bayesdens.model import Likelihood, Values
-from bayesdens.model.prior import prior_model
+from bayesdens.model import Likelihood, Parameter, Values
+from bayesdens.model.prior import flat_values, prior_model, unflatten
 from bayesdens.timeseries.laws.base import Undefined
 from bayesdens.timeseries.series import Series
 from bayesdens.timeseries.stationarity import Wandering
@@ -18,7 +20,7 @@ from bayesdens.timeseries.stationarity import Wandering
 if TYPE_CHECKING:
     from bayesdens.timeseries.process import Process
 
-PRIOR_DRAWS = 400_000
+PRIOR_DRAWS = 100_000
 
 
 def rows(values: Values) -> Iterator[dict[str, Any]]:
@@ -84,7 +86,7 @@ class SeriesLikelihood(Likelihood):
         if not any(key.split("[")[0] in self.process._constrained() for key in self.process.priors):
             return log_mass
         model = prior_model(self.parameters, self.process.priors)
-        share = np.mean(self.process._is_stationary(_draw(model, self.process._constrained())))
+        share = np.mean(self.process._is_stationary(_draw(model, self.parameters)))
         if share < 0.01:
             raise ValueError(
                 f"The priors on {', '.join(self.process._constrained())} give stationary processes "
@@ -93,16 +95,8 @@ class SeriesLikelihood(Likelihood):
         return log_mass + np.log(share)
 
 
-def _draw(model: pm.Model, names: tuple[str, ...]) -> Values:
-    """Draws of those parameters from the prior, all at once."""
-    from pymc.distributions.shape_utils import change_dist_size
-    from pytensor.graph.replace import vectorize_graph
-
+def _draw(model: pm.Model, parameters: Sequence[Parameter]) -> Values:
+    """Many draws from the prior, all at once."""
     many = {rv: change_dist_size(rv, PRIOR_DRAWS, expand=True) for rv in model.free_RVs}
-    batched = vectorize_graph([model[name] for name in names], many)
-    draws = pm.draw(batched, random_seed=0, mode="FAST_COMPILE")
-    shapes = [
-        (PRIOR_DRAWS, *value.shape[value.ndim - model[n].ndim :])
-        for n, value in zip(names, draws, strict=True)
-    ]
-    return {n: np.broadcast_to(value, s) for n, value, s in zip(names, draws, shapes, strict=True)}
+    flat = vectorize_graph(flat_values(model, parameters), many)
+    return unflatten(pm.draw(flat, random_seed=0, mode="FAST_COMPILE"), parameters)

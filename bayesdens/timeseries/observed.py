@@ -29,6 +29,11 @@ class FormulaProcess(Process):
         terms = (self._formula.response, *self._formula.terms(frame))
         if any(term.factor for term in terms) or not 1 <= len(terms) - 1 <= MOST_FACTORS:
             raise DataError(f"{self.formula!r} must name 1 to {MOST_FACTORS} numeric states.")
+        if set(terms[0].columns) & {name for term in terms[1:] for name in term.columns}:
+            raise DataError(
+                f"In {self.formula!r} the outcome is among its own states, so it would be modelled "
+                "twice. For its own past use AR, or StateModel without a transition."
+            )
         return from_columns([term.values(frame).rename(term.name) for term in terms])
 
     def _blank(self) -> Series:

@@ -105,7 +105,7 @@ def pcmc(law: Law, plan: Plan, rng: np.random.Generator) -> Mixture:
     density, labels = law.mixture([part.ravel() for part in parts]).merged()
     count = len(density.weights)
     batches = [np.bincount(batch, minlength=count) for batch in np.split(labels, BATCHES)]
-    density.batches, density.notes = np.array(batches) * (BATCHES / len(labels)), plan.notes
+    density.batches, density.notes = np.array(batches) / (len(labels) // BATCHES), plan.notes
     return density
 
 

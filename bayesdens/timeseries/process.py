@@ -46,6 +46,7 @@ class Process(Model[SeriesFit]):
     fit_class = SeriesFit
     _smooth = True
     """Whether the likelihood is differentiable."""
+    _zero_if_omitted: tuple[str, ...] = ("const", "state_const")
     _region = "Keep them in the stationary region."
 
     def __init__(self, shocks: str = "gaussian", priors: Mapping[str, Any] | None = None) -> None:
@@ -145,7 +146,7 @@ class Process(Model[SeriesFit]):
         parameters = [unknown.parameter for unknown in self._unknowns(series or self._blank())]
         check_keys(self.priors, parameters)
         fixed = unflatten(self._fixed(parameters), parameters)
-        zeros = {k: 0.0 for k, v in fixed.items() if k.endswith("const") and np.isnan(v).all()}
+        zeros = {k: 0.0 for k in self._zero_if_omitted if np.isnan(fixed.get(k, 0)).all()}
         flat = self._complete(parameters, {**zeros, **params})
         values = unflatten(flat, parameters)
         self._check(values)
@@ -206,7 +207,7 @@ class Process(Model[SeriesFit]):
         return True
 
     def _constrained(self) -> tuple[str, ...]:
-        """The parameters that `_is_stationary` reads, if their bounds alone do not ensure it."""
+        """The parameters whose bounds alone do not ensure `_is_stationary`."""
         return ()
 
     def _exchangeable(self) -> bool:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LONGEST_HORIZON = 10_000
+WILD = 8.0
+"""A draw's stationary spread is outlandish above this many times the median draw's."""
 
 type Maker = Callable[[Law, np.random.Generator], Mixture]
 
@@ -40,6 +42,25 @@ class Estimated(Average):
             return self.members[0].simulation_error(y)
         curves = np.array([member.pdf(y) for member in self.members])
         return curves.std(axis=0, ddof=1) / np.sqrt(len(curves))
+
+    def tamed(self) -> "Estimated":
+        """This average without its members of outlandish spread, which stay in the band.
+
+        A stationary variance has no bound as a root nears one, so one such draw in hundreds would
+        set the standard deviation and the expected shortfall by itself.
+        """
+        spreads = np.array([member._bulk()[1] for member in self.members])
+        tame = spreads <= WILD * np.median(spreads)
+        if tame.all():
+            return self
+        doubt = (
+            f"In {1 - tame.mean():.0%} of the draws the process is nearly non-stationary. They are "
+            "left out of this density but not its band, and its far tails are uncertain."
+        )
+        notes = [*self.notes, *[doubt] * int(tame.mean() < 0.975)]
+        return Estimated(
+            self.members, tame, name=self.name, notes=notes, plausible=lambda: self.members
+        )
 
 
 class Results(ABC):
@@ -93,7 +114,8 @@ class Results(ABC):
         if not assume_stationary:
             wandering.refuse_if_plain()
         notes = (*self.problems, *wandering.notes)
-        return self._density(self._pcmc(m), draws, random_seed, name=self.series.name, notes=notes)
+        labels = {"name": self.series.name, "notes": notes}
+        return self._density(self._pcmc(m), draws, random_seed, **labels).tamed()
 
     def forecast(
         self, horizon: int | Sequence[int] = 1, *, draws: int = 200, random_seed: Seed = 0

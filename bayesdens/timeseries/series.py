@@ -84,7 +84,7 @@ class Series:
         pairs = zip(self.x, self.factors, strict=True)
         return [Series(x, name, self.index, known=self.known) for x, name in pairs]
 
-    def extended(self, steps: int) -> "Series":
+    def extended(self, steps: int | np.integer) -> "Series":
         """This series followed by a gap, across which a filter forecasts."""
         y = np.append(self.y, np.full(steps, np.nan))
         x = np.pad(self.x, [(0, 0), (0, steps)], constant_values=np.nan)
@@ -116,6 +116,7 @@ def from_columns(columns: Sequence[pd.Series]) -> Series:
     table[0, np.isnan(table[1:]).any(axis=0)] = np.nan
     for name, values in zip(names, table, strict=True):
         _check_usable(name, values[~np.isnan(values)])
+    notes += _atom(names[0], table[0][~np.isnan(table[0])])
     return Series(table[0], names[0], index, table[1:], tuple(names[1:]), tuple(notes))
 
 
@@ -123,8 +124,8 @@ def _one_column(data: Any) -> pd.Series:
     if isinstance(data, pd.Series):
         return data
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float).filled(np.nan)
-    if isinstance(data, list | tuple | range) or getattr(data, "ndim", 0) or _is_polars(data):
+        data = np.ma.filled(data.astype(float), np.nan)
+    if isinstance(data, list | tuple | range) or hasattr(data, "ndim") or _is_polars(data):
         if np.ndim(data) == 1:
             return pd.Series(np.asarray(data), name=getattr(data, "name", None) or None)
         data = data if isinstance(data, pd.DataFrame) else pd.DataFrame(np.asarray(data))
@@ -161,6 +162,18 @@ def _check_usable(name: str, values: Floats) -> None:
         )
     if np.ptp(values) == 0:
         raise DataError(f"{name!r} is constant, so it has no density. Choose another series.")
+
+
+def _atom(name: str, values: Floats) -> list[str]:
+    """A note on a value so common that no density describes the series well."""
+    levels, counts = np.unique(values, return_counts=True)
+    if counts.max() < max(0.15 * len(values), 10):
+        return []
+    return [
+        f"{name!r} is exactly {levels[counts.argmax()]:g} at {counts.max() / len(values):.0%} of "
+        "the times, which a density can only approximate. If those are stale or missing values, "
+        "make them NaN."
+    ]
 
 
 def _gaps(name: str, values: Floats, index: pd.Index) -> list[str]:

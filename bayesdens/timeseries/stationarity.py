@@ -47,7 +47,7 @@ def _judge(series: Series) -> tuple[str, bool]:
     """Dickey and Fuller's n (1 - rho), whose 5% point is 14.1 and 0.1% point 30, and a trend."""
     y, n = (series.values - series.mean) / series.sd, len(series.values)
     before = y[:-1] - y[:-1].mean()
-    rho = before @ y[1:] / max(before @ before, 1e-300)
+    rho = float(before @ y[1:] / (before @ before + 1e-300))
     trend = y @ np.linspace(-1, 1, n) * np.sqrt(3 * (n - 1) / (n + 1)) / n
     plain = bool(rho > 0.98 and n * (1 - rho) < 30)
     if plain or (rho > 0.8 and n * (1 - rho) < 14.1):

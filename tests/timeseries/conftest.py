@@ -23,7 +23,11 @@ EXAMPLES = {
         bd.SETAR(delay=2),
         {"const": [1, -0.5], "phi": [0.6, -0.3], "sigma": [0.5, 1.2], "threshold": 0.5},
     ),
-    "factor": (bd.DynamicFactor("y ~ a + b + c"), PAPER_FACTORS),
+    "factor": (bd.DynamicFactor("y ~ a + b + c", correlated=False), PAPER_FACTORS),
+    "linked": (
+        bd.DynamicFactor("y ~ a + b + c"),
+        PAPER_FACTORS | {"beta": [1, 2, -1], "gamma": [0.8, 0.5, 0.3], "rho": [0.7, -0.4, -0.2]},
+    ),
     "state-space": (bd.LinearStateSpace(), {"const": 3, "beta": 0.7, "gamma": 0.9, "sigma": 1}),
     "switching": (bd.MarkovSwitching(), PAPER_REGIMES),
     "volatility": (bd.StochasticVolatility(in_mean=True), PAPER_VOLATILITY),

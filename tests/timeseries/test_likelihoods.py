@@ -118,6 +118,19 @@ def test_factor_likelihood_is_that_of_its_parts():
     assert process.log_likelihood(data, state_sigma=[1, 2], **params) == pytest.approx(expected)
 
 
+def test_correlated_factors_are_a_vector_autoregression(examples):
+    process, params = examples["linked"]
+    data = process.simulate(200, random_seed=1, **params)
+    x, (ab, ac, bc) = data[["a", "b", "c"]].to_numpy(), params["rho"]
+    shocks = stats.multivariate_normal(cov=[[1, ab, ac], [ab, 1, bc], [ac, bc, 1]])
+    expected = shocks.logpdf(x[100:] - params["gamma"] * x[99:-1]).sum()
+    expected += stats.norm(x[100:] @ params["beta"]).logpdf(data.y[100:]).sum()
+    whole, part = (process.log_likelihood(rows, **params) for rows in (data, data[:100]))
+    assert whole - part == pytest.approx(expected)
+    squares, likelihood = (process.estimate(data, method).params["rho"] for method in ("ls", "ml"))
+    assert squares == pytest.approx(likelihood, abs=0.02)
+
+
 def test_least_squares_is_the_papers(examples):
     y = bd.AR().simulate(200, random_seed=1, phi=0.7, sigma=1)
     estimate = bd.AR(priors={"const": 0, "sigma": 1}).estimate(y, method="ls")

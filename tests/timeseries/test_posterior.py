@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import bayesdens as bd
+from bayesdens.timeseries.results import Estimated
 
 
 def simple_monte_carlo(process, y, draws):
@@ -115,3 +116,12 @@ def test_plots_show_the_states_and_keep_names_as_text(volatility_fit):
     median = volatility_fit.plot_forecast(5).axes[0].lines[-1].get_ydata()
     assert median[0] == pytest.approx(volatility_fit.forecast(1, draws=50).ppf(0.5))
     plt.close("all")
+
+
+def test_a_draw_near_a_unit_root_sets_the_band_but_not_the_moments():
+    process = bd.StochasticVolatility(priors={"mu": 0, "sigma_eta": 0.2})
+    members = [process.stationary_density(phi=phi) for phi in [0.9] * 19 + [0.9995]]
+    density = Estimated(members).tamed()
+    assert density.std() == pytest.approx(np.exp(0.04 / 0.19 / 4))
+    assert density.band([0.0]).upper.item() == pytest.approx(members[-1].pdf(0))
+    assert "In 5% of the draws" in repr(density)

@@ -25,8 +25,8 @@ def _multiply(a: Floats, b: Floats, transpose: bool, out: Floats) -> None:
 @helper
 def _sandwich(a: Floats, middle: Floats, work: Floats, out: Floats) -> None:
     """out = a middle a'. It may overwrite `middle`."""
-    _multiply(a, middle, np.bool_(False), work)
-    _multiply(work, a, np.bool_(True), out)
+    _multiply(a, middle, False, work)
+    _multiply(work, a, True, out)
 
 
 @helper
@@ -53,7 +53,7 @@ def stationary_covariance(transition: Floats, shocks: Floats) -> Floats:
     work, term = np.empty_like(power), np.empty_like(power)
     for _ in range(48):
         _sandwich(power, total, work, term)
-        _multiply(power, power, np.bool_(False), work)
+        _multiply(power, power, False, work)
         size = 0.0
         for i in range(len(power)):
             for j in range(len(power)):

@@ -15,7 +15,7 @@ from bayesdens.timeseries.series import Series
 REACH = 5.0
 """The first grid spans this many stationary standard deviations each way."""
 EDGE_MASS, CONCENTRATION = 1e-4, 0.35
-"""The grid grows if an end node ever gets more, or if the filtered law ever spans under three nodes."""
+"""The grid grows if an end node ever gets more, or the state ever spans under three nodes."""
 MOST_NODES = 640
 
 

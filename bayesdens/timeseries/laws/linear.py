@@ -63,10 +63,14 @@ class LinearLaw(Law):
         root = (vectors * np.sqrt(values.clip(0))) @ vectors.T
         return noise(rng, (paths, len(self.z))) @ root
 
+    def driven(self, states: Floats, shocks: Floats) -> tuple[Floats, Floats]:
+        """Advance `states` through the given shocks. See `linear_paths`."""
+        loading = self.unit * self.loading
+        return kalman.linear_paths(states, self.transition, loading, self.z, shocks)
+
     def advance(self, states: Floats, steps: int, rng: np.random.Generator) -> Paths:
         shocks = noise(rng, (len(states), steps, self.loading.shape[1]), self.nu)
-        loading = self.unit * self.loading
-        before, after = kalman.linear_paths(states, self.transition, loading, self.z, shocks)
+        before, after = self.driven(states, shocks)
         after += self.mean
         if self.sigma:
             y = after + self.sigma * noise(rng, after.shape)
@@ -93,7 +97,7 @@ class LinearLaw(Law):
 
     @property
     def _step_scale(self) -> float:
-        return self.unit * np.sqrt(self.z @ self.shocks @ self.z)
+        return self.unit * float(self.z @ self.shocks @ self.z) ** 0.5
 
     def _filter(self, series: Series, kept: Any = _UNKEPT) -> tuple[Floats, Floats, Floats]:
         system = self.transition, self.shocks, self.z, self.sigma**2, self.covariance

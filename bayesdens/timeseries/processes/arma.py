@@ -61,7 +61,7 @@ class ARMA(Process):
 
     def _starts(self, series: Series) -> list[dict[str, Any]]:
         names = ("const", "phi", "theta", "sigma")
-        start = dict(zip(names, arma_start(series, self.p, self.q), strict=True))
+        start: dict[str, Any] = dict(zip(names, arma_start(series, self.p, self.q), strict=True))
         # Near-cancelling roots give an ARMA likelihood several summits.
         return [{k: v for k, v in start.items() if np.size(v)}, *[{}] * bool(self.p and self.q)]
 

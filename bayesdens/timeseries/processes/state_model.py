@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdens.arrays import Floats
-from bayesdens.model import Posterior, Values
+from bayesdens.model import Posterior
 from bayesdens.timeseries.estimate import Estimate
 from bayesdens.timeseries.laws.base import Law, Undefined
 from bayesdens.timeseries.likelihood import SeriesLikelihood
@@ -48,6 +48,8 @@ class StateModel(FormulaProcess):
         With no transition and several lags, the state is a vector, latest first.
     """
 
+    _zero_if_omitted = ()
+
     def __init__(
         self,
         transition: Callable[..., Any] | None = None,
@@ -75,7 +77,7 @@ class StateModel(FormulaProcess):
     @cached_property
     def _state_shape(self) -> tuple[int, ...]:
         if self.transition is not None and self.formula is None:
-            return np.shape(self.initial)
+            return np.asarray(self.initial).shape
         count = len(self._blank().factors) or self.lags
         return (count,) if count > 1 else ()
 
@@ -143,7 +145,7 @@ class StateModel(FormulaProcess):
             return laws.ObservedLaw
         return laws.UserLaw if self._state_shape else laws.LatentScalarLaw
 
-    def _check(self, params: Values) -> None:
+    def _check(self, params: Mapping[str, Any]) -> None:
         """The names of the user's parameters imply nothing about their range."""
 
     def _maximise(self, likelihood: SeriesLikelihood) -> Estimate:

@@ -1,0 +1,112 @@
+"""A regression on observed Gaussian ARMA factors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from bayesdens.arrays import Floats, Ints
+from bayesdens.kernels.filters.scores import log_scores
+from bayesdens.timeseries.laws.base import Law, Paths, Track, noise
+from bayesdens.timeseries.laws.linear import LinearLaw
+from bayesdens.timeseries.mixture import Mixture
+from bayesdens.timeseries.series import Series
+
+
+class FactorLaw(Law):
+    """y = const + beta . x + sigma xi. The factors' shocks have the given `correlation`.
+
+    Each factor is filtered by itself, and its standardised prediction errors stand for its shocks.
+    That is exact once an autoregression's lags are known, and always for independent factors.
+    """
+
+    def __init__(
+        self,
+        const: float,
+        beta: Floats,
+        sigma: float,
+        factors: Sequence[LinearLaw],
+        correlation: Floats,
+    ) -> None:
+        self.const, self.beta, self.sigma, self.factors = const, beta, sigma, factors
+        self.root, self.cross = np.linalg.cholesky(correlation), correlation - np.eye(len(beta))
+
+    @cached_property
+    def _joint(self) -> LinearLaw:
+        """The outcome, with the factors as one latent state."""
+        return LinearLaw(
+            self.const + float(self.beta @ [factor.mean for factor in self.factors]),
+            block_diag(*(factor.transition for factor in self.factors)),
+            block_diag(*(factor.loading for factor in self.factors)) @ self.root,
+            np.concatenate(
+                [b * factor.z for b, factor in zip(self.beta, self.factors, strict=True)]
+            ),
+            self.sigma,
+        )
+
+    def _one_step(self, series: Series) -> tuple[Floats, Floats]:
+        """Each factor's mean and standard deviation given its past, shape (d, n)."""
+        pairs = zip(self.factors, series.components, strict=True)
+        means, variances = np.stack([factor.one_step(x) for factor, x in pairs], axis=1)
+        return means, np.sqrt(variances)
+
+    def _covariance(self, responses: Floats) -> Floats:
+        """What correlation adds to y's variance when the factors move by `responses`, (d, n)."""
+        moves = self.beta[:, None] * responses
+        return (moves * (self.cross @ moves)).sum(axis=0)
+
+    def _outcome(self, means: Floats, sds: Floats, covariance: Floats) -> Mixture:
+        variance = self.sigma**2 + self.beta**2 @ sds**2 + covariance
+        return self.mixture([(self.const + self.beta @ means)[:, None], np.sqrt(variance)[:, None]])
+
+    def scores(self, series: Series) -> Floats:
+        means, sds = self._one_step(series)
+        whole = ~np.isnan(series.x.sum(axis=0))
+        if self.cross.any():  # Condition each factor on the shocks of those before it.
+            shocks = np.linalg.inv(self.root) @ np.where(whole, (series.x - means) / sds, 0)
+            own = np.diag(self.root)[:, None]
+            means = means + sds * (self.root @ shocks - own * shocks)
+            sds = sds * np.where(whole, own, 1)
+        loc = np.append(self.const + self.beta @ series.x, means)
+        scale = np.append(np.full(len(series.y), self.sigma), sds)
+        return log_scores(np.append(series.y, series.x), loc, scale, np.inf)
+
+    def predictive(self, series: Series, first: int) -> Mixture:
+        means, sds = (part[:, first:] for part in self._one_step(series))
+        return self._outcome(means, sds, self._covariance(sds))
+
+    def forecast(self, series: Series, horizons: Ints, m: int, rng: np.random.Generator) -> Mixture:
+        ahead = self._one_step(series.extended(horizons.max()))
+        means, sds = (part[:, len(series.y) + horizons - 1] for part in ahead)
+        impulse = np.eye(1, horizons.max())[..., None]
+        responses = np.vstack([x.driven(np.zeros((1, len(x.z))), impulse)[1] for x in self.factors])
+        return self._outcome(means, sds, self._covariance(responses).cumsum()[horizons - 1])
+
+    def stationary(self) -> Mixture | None:
+        return self._joint.stationary()
+
+    def start(self, paths: int, rng: np.random.Generator, after: Series | None = None) -> Floats:
+        return self._joint.start(paths, rng)
+
+    def advance(self, states: Floats, steps: int, rng: np.random.Generator) -> Paths:
+        shocks = noise(rng, (len(states), steps, len(self.beta))) @ self.root.T
+        ends = np.cumsum([len(factor.z) for factor in self.factors])[:-1]
+        own = [part.copy() for part in np.split(states, ends, axis=1)]
+        x = [
+            f.mean + f.driven(own[k], shocks[..., [k]].copy())[1]
+            for k, f in enumerate(self.factors)
+        ]
+        states[:] = np.hstack(own)
+        loc = self.const + np.tensordot(self.beta, x, 1)
+        y = loc + self.sigma * noise(rng, loc.shape)
+        return Paths(y, (loc, np.broadcast_to(self.sigma, loc.shape)), tuple(x))
+
+    def tracks(self, series: Series) -> dict[str, Track]:
+        return {"signal": Track(self.const + self.beta @ series.x)}
+
+    def observed_states(self, series: Series) -> Floats:
+        return (self.beta @ series.x)[:, None]
+
+    def given(self, states: Floats) -> Mixture:
+        return self.mixture([self.const + states[:, 0], self.sigma])
