@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bayesdens.arrays import Floats
-from bayesdens.sample import Candidates, LogDensity, Proposal, Sample
+from bayesdens.arrays import Floats, Ints
+from bayesdens.sample import Candidates, LogDensity, Sample
+from bayesdens.sampling.proposal import Blend
 
 
 class Chains(ABC):
@@ -83,29 +84,73 @@ class Tailored(Chains):
     random walk frees a chain from a point that the proposal visits too seldom.
     """
 
-    proposal: Proposal
+    proposal: Blend
     walk_every = 16
 
     def advance(self, draws: int) -> Sample:
         chains, k = self.points.shape
-        walks = (self.moves + 1 + np.arange(draws)) % self.walk_every == 0
+        walks = self._is_local(self.moves + 1 + np.arange(draws))
         offers = self.proposal.rvs(chains * int((~walks).sum()), self.rng)
         offer_logp = self.log_density(offers) if len(offers) else np.empty(0)
         offer_weight = (offer_logp - self.proposal.logpdf(offers)).reshape(chains, -1)
         offers, offer_logp = offers.reshape(chains, -1, k), offer_logp.reshape(chains, -1)
         points, logp = np.empty((chains, draws, k)), np.empty((chains, draws))
-        weight, turn = self.logp - self.proposal.logpdf(self.points), 0
+        weight, turn = None, 0
         for move, walk in enumerate(walks):
             if walk:
-                self._walk()
-                weight = self.logp - self.proposal.logpdf(self.points)
+                self._local_move()
+                weight = None
             else:
+                if weight is None:
+                    weight = self.logp - self.proposal.logpdf(self.points)
                 offered = offer_weight[:, turn]
                 accepted = self._accept(offers[:, turn], offer_logp[:, turn], offered - weight)
                 weight, turn = np.where(accepted, offered, weight), turn + 1
             points[:, move], logp[:, move] = self.points, self.logp
         self.moves += draws
         return Sample(points, logp, Candidates(self.proposal, offers, offer_logp))
+
+    def _is_local(self, moves: Ints) -> Ints:
+        return moves % self.walk_every == 0
+
+    def _local_move(self) -> None:
+        self._walk()
+
+
+class Piecemeal(Tailored):
+    """For a posterior that no mixture covers: most moves redraw only a few coordinates.
+
+    With many regressors and few rows, each bandwidth may be narrow or wide almost regardless of
+    the others, which makes more modes than can be listed. A move that redraws two or three of them
+    from their margins crosses between such modes, where a whole new point would be refused.
+    """
+
+    def _is_local(self, moves: Ints) -> Ints:
+        return moves % 10 != 0
+
+    def _local_move(self) -> None:
+        if self.rng.random() < 0.2:
+            self._walk()
+        else:
+            self._redraw()
+
+    def _redraw(self) -> None:
+        warp = self.proposal.parts[0].warp
+        noise, lottery = (
+            self.rng.standard_normal(self.points.shape),
+            self.rng.random(self.points.shape),
+        )
+        redrawn = (lottery < 1.5 / lottery.shape[1]) | (
+            lottery == lottery.min(axis=1, keepdims=True)
+        )
+        warped, log_jacobian = warp.forward(self.points)
+        moved = np.where(redrawn, noise, warped)
+        proposed = warp.backward(moved)
+        logp = self.log_density(proposed)
+        margins = (
+            0.5 * (moved**2 - warped**2).sum(axis=1) + log_jacobian - warp.forward(proposed)[1]
+        )
+        self._accept(proposed, logp, logp - self.logp + margins)
 
 
 def join(parts: list[Sample]) -> Sample:

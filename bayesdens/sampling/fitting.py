@@ -42,6 +42,12 @@ def refit(
     return Blend(shares / shares.sum(), parts)
 
 
+def fit_to_draws(first: Blend, draws: Floats, rng: np.random.Generator) -> Blend:
+    """A proposal of one part, fitted to draws from the posterior."""
+    weights = np.full(len(draws), 1 / len(draws))
+    return Blend(np.ones(1), [_fit_part(draws, weights, first.parts[0].warp, rng)])
+
+
 def effective_size(log_weights: Floats) -> float:
     """The number of equal weights that would be as good."""
     return float(1 / np.sum(special.softmax(log_weights) ** 2))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesdens.arrays import Floats
+from bayesdens.arrays import Floats, Ints
 
 DEFENSIVE_SHARE, DEFENSIVE_WIDTH, DEFENSIVE_NU = 0.06, 1.5, 4.0
 
@@ -75,15 +75,20 @@ class Warp:
 
     def forward(self, points: Floats) -> tuple[Floats, Floats]:
         """The warped points, and the log Jacobian at each."""
-        piece = (points[:, :, None] > self.knots[:, 1:-1]).sum(axis=2)
-        axes = np.arange(len(self.knots))
-        slope = (np.diff(self.scores) / np.diff(self.knots))[axes, piece]
-        return self.scores[piece] + slope * (points - self.knots[axes, piece]), np.log(slope).sum(1)
+        piece = np.transpose([*map(np.searchsorted, self.knots[:, 1:-1], points.T)])
+        start, slope = self._pieces(piece)
+        return self.scores[piece] + slope * (points - start), np.log(slope).sum(axis=1)
 
     def backward(self, warped: Floats) -> Floats:
-        piece, axes = np.searchsorted(self.scores[1:-1], warped), np.arange(len(self.knots))
-        slope = (np.diff(self.knots) / np.diff(self.scores))[axes, piece]
-        return self.knots[axes, piece] + slope * (warped - self.scores[piece])
+        piece = np.searchsorted(self.scores[1:-1], warped)
+        start, slope = self._pieces(piece)
+        return start + (warped - self.scores[piece]) / slope
+
+    def _pieces(self, piece: Ints) -> tuple[Floats, Floats]:
+        """Where the given piece of each axis starts, and its slope."""
+        flat = piece + np.arange(0, self.knots.size, len(self.scores))
+        start = self.knots.take(flat)
+        return start, np.diff(self.scores).take(piece) / (self.knots.take(flat + 1) - start)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from bayesdens.sampling.tuning import FAIR_EFFICIENCY, Tuner
 
 BLOCK = 50
 """Draws a chain between checks of progress. An interrupt loses at most one block."""
-MOST_DRAWS = 40_000
+MOST_DRAWS = 100_000
 """The cap, over all chains, when sampling goes on until convergence."""
 WORST_SIF, MOST_RETUNES = 5.0, 8
 """Chains that mix worse than this are discarded as tuning, up to that many times."""
@@ -52,10 +52,14 @@ class Run:
         tuner.run(None if self.tune is None else self.tune * self.chains)
         retunes = MOST_RETUNES if self.tune is None else 0
         while True:
+            if tuner.hopeless and self.tune is None:
+                self._record(tuner.piecemeal(self.chains), np.inf)
+                return join(self._blocks)
             start = tuner.starts(self.chains)
             chains = Tailored(self.log_density, *start, self.modes[0].covariance, self.rng)
             chains.proposal = tuner.proposal
-            finished = self._record(chains, WORST_SIF if retunes else np.inf)
+            bearable = WORST_SIF + 3 * max(tuner.k - 9, 0)  # each further parameter costs more
+            finished = self._record(chains, bearable if retunes else np.inf)
             sample = join(self._blocks)
             if finished or sample.candidates is None:
                 return sample

@@ -8,7 +8,8 @@ from scipy.stats import qmc
 
 from bayesdens.arrays import Floats
 from bayesdens.sample import LogDensity
-from bayesdens.sampling.fitting import around_modes, effective_size, refit
+from bayesdens.sampling.chains import Piecemeal
+from bayesdens.sampling.fitting import around_modes, effective_size, fit_to_draws, refit
 from bayesdens.sampling.modes import Mode, add_mode
 from bayesdens.sampling.proposal import Blend, log_sum
 
@@ -16,7 +17,8 @@ GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
 """Effective draws per proposal at which tuning stops: at first, and when its budget runs out."""
 POOR_EFFICIENCY = 0.3
 """Below this, tuning also explores."""
-MOST_PARTS = 16
+HOPELESS_EFFICIENCY = 0.05
+MOST_PARTS, CROWD = 10, 64
 
 
 class Tuner:
@@ -30,7 +32,7 @@ class Tuner:
         self, log_density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator
     ) -> None:
         self.log_density, self.modes, self.rng = log_density, list(modes), rng
-        self._efficiency, self._climbed = 1.0, set[int]()
+        self._history, self._climbed = list[float](), set[int]()
         self.proposal = self._first = around_modes(log_density, modes)
         self.k = len(modes[0].point)
         self.points, self.logp = np.empty((0, self.k)), np.empty(0)
@@ -48,8 +50,29 @@ class Tuner:
             self._learn()
             size = int(1.4 * size)
             bar = np.interp(last - len(self.logp), [0, budget], [FAIR_EFFICIENCY, enough])
-            if evaluations is None and self._efficiency > bar:
+            if evaluations is None and (self._efficiency > bar or self.hopeless):
                 break
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether many rounds have failed to give a proposal of any use."""
+        return len(self._history) >= 5 and bool(np.median(self._history[2:]) < HOPELESS_EFFICIENCY)
+
+    def piecemeal(self, chains: int) -> Piecemeal:
+        """Chains that need only good margins, which a crowd of short chains first learns."""
+        points, logp = self.starts(CROWD)
+        crowd = Piecemeal(self.log_density, points, logp, self.modes[0].covariance, self.rng)
+        crowd.proposal = Blend(np.ones(1), self._first.parts[:1])
+        for _ in range(3):
+            draws = crowd.advance(4 * self.k).points[:, self.k :: self.k]
+            crowd.proposal = fit_to_draws(self._first, np.concatenate(draws), self.rng)
+        chosen = self.rng.choice(CROWD, chains, replace=chains > CROWD)
+        crowd.points, crowd.logp = crowd.points[chosen], crowd.logp[chosen]
+        return crowd
+
+    @property
+    def _efficiency(self) -> float:
+        return self._history[-1] if self._history else 1.0
 
     def absorb(self, points: Floats, logp: Floats) -> None:
         """Learn from draws of the present proposal that were evaluated elsewhere."""
@@ -75,7 +98,7 @@ class Tuner:
         latest = self.logp[-size:] - self.proposal.logpdf(self.points[-size:])
         if not np.isfinite(latest).any():
             return
-        self._efficiency = effective_size(latest) / size
+        self._history.append(effective_size(latest) / size)
         log_weights = self.logp - self._log_drawn
         if self._efficiency < POOR_EFFICIENCY and len(self._first.parts) < MOST_PARTS:
             self._look_near(log_weights.argmax())

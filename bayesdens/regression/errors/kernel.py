@@ -20,7 +20,9 @@ class Kernel(Errors):
     name = "kernel"
 
     def parameters(self, pilot: Pilot, floor: float) -> tuple[Parameter, ...]:
-        return (scale_parameter("b", lambda: self.start(pilot)["b"], 1.0, floor),)
+        # A firm prior: a far smaller b lets the bandwidths line residuals up by chance, which
+        # overfits and breaks the posterior into spikes.
+        return (scale_parameter("b", lambda: self.start(pilot)["b"], 0.5, floor),)
 
     def paper_priors(self) -> dict[str, Any]:
         return {"b2": paper_prior()}
