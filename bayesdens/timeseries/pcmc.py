@@ -30,7 +30,7 @@ class Plan:
     @classmethod
     def of(cls, law: Law, m: int, rng: np.random.Generator, steps: int = MOST_STEPS) -> "Plan":
         """Keep `m` states about one autocorrelation time apart, within a budget of `steps`."""
-        memory, settled = autocorrelation_time(law, rng, max(steps // (4 * law.paths), 4096))
+        memory, settled = autocorrelation_time(law, rng, max(steps // (4 * law.paths), 16_384))
         thin = int(np.clip(memory / 2, 1, max(steps // m, 1)))
         doubt = (
             "The simulated state had not settled when the burn-in ended, so the process is "

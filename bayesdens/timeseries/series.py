@@ -74,9 +74,11 @@ class Series:
     def floor(self) -> float:
         """The least scale of a latent state, or zero if no value occurs three times.
 
-        Ties make the likelihood grow without bound as one state's scale shrinks onto them.
+        Ties make the likelihood grow without bound as one state's scale shrinks onto them. The
+        floor is about half the rounding step that would give the commonest value its share.
         """
-        return 0.05 * self.noise * bool(np.unique(self.values, return_counts=True)[1].max() > 2)
+        ties = np.unique(self.values, return_counts=True)[1].max()
+        return self.noise * max(0.05, 1.25 * ties / len(self.values)) if ties > 2 else 0.0
 
     @cached_property
     def components(self) -> list["Series"]:

@@ -125,3 +125,10 @@ def test_a_draw_near_a_unit_root_sets_the_band_but_not_the_moments():
     assert density.std() == pytest.approx(np.exp(0.04 / 0.19 / 4))
     assert density.band([0.0]).upper.item() == pytest.approx(members[-1].pdf(0))
     assert "In 5% of the draws" in repr(density)
+
+
+def test_a_heavy_atom_is_named_and_does_not_inflate_the_tails(returns, fitted):
+    stale = returns.where(np.random.default_rng(1).random(600) > 0.3, 0.0)
+    with pytest.warns(bd.DataWarning, match="exactly 0 at"):
+        density = fitted(bd.StochasticVolatility(), stale).stationary_density()
+    assert density.ppf(0.99) == pytest.approx(stale.abs().quantile(0.98), rel=0.3)

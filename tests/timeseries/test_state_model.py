@@ -124,3 +124,20 @@ def test_a_latent_vector_gets_pcmc_and_a_message_about_fitting():
 def test_faults_in_the_functions_are_explained(observation, message):
     with pytest.raises(ValueError, match=message):
         bd.StateModel(observation=observation, priors={"phi": 0.5})
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+@pytest.mark.parametrize(
+    ("observation", "cdf"),
+    [
+        (lambda y, a: pm.SkewNormal.dist(mu=a * y, sigma=1, alpha=3), stats.skewnorm(3).cdf),
+        pytest.param(
+            lambda y, a: pm.NormalMixture.dist([0.3, 0.7], a * y + np.array([-2, 1]), 1),
+            lambda e: 0.3 * stats.norm.cdf(e + 2) + 0.7 * stats.norm.cdf(e - 1),
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_families_that_are_drawn_in_other_ways(observation, cdf):
+    y = bd.StateModel(observation=observation, priors={"a": 0.5}).simulate(500, random_seed=1)
+    assert stats.kstest(y[1:] - 0.5 * y[:-1], cdf).pvalue > 0.001

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
+from pymc.pytensorf import collect_default_updates, find_rng_nodes
 from pymc.pytensorf import compile as compile_function
-from pymc.pytensorf import find_rng_nodes
-from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 
 from bayesdens.arrays import Floats
@@ -106,7 +107,10 @@ class Conditional:
             for generator in generators:
                 generator.set_value(np.random.default_rng(rng.integers(2**63)), borrow=True)
             for _ in range(steps):
-                draws.append(function(np.ascontiguousarray(states, self.dtype), *values)[0])
+                # Families that draw through SciPy lose the axis of a single case.
+                cases = np.repeat(states, 2, axis=0) if len(states) == 1 else states
+                drawn = function(np.ascontiguousarray(cases, self.dtype), *values)[0]
+                draws.append(drawn[: len(states)])
                 states = update(states, draws[-1])
         return np.array(draws)
 
@@ -132,12 +136,34 @@ class Conditional:
         first, node = self._arguments[0], self.dist.owner
         tied = first + (0 * self.state.sum()).astype(first.dtype)
         inputs = [tied if argument is first else argument for argument in node.inputs]
-        return self._compile(
-            [node.clone_with_new_inputs(inputs).outputs[self.dist.index]], self.state
-        )
+        try:
+            return self._compile(
+                [node.clone_with_new_inputs(inputs).outputs[self.dist.index]], self.state
+            )
+        except NotImplementedError:
+            return self._compile_loop()
+
+    def _compile_loop(self) -> tuple[Any, list[Any]]:
+        """Draw state by state, for a mixture or other composite that PyTensor cannot batch."""
+        many, generators = _many(self.state), find_rng_nodes([self.dist])
+        updates = collect_default_updates([self.dist])
+        outputs = [self.dist, *(updates[generator] for generator in generators)]
+
+        def step(state: Any, *own: Any) -> Any:
+            return graph_replace(
+                outputs,
+                dict(zip([self.state, *generators], [state, *own], strict=True)),
+                strict=False,
+            )
+
+        draws, *ends = pytensor.scan(step, many, [None, *generators], return_updates=False)
+        advanced = dict(zip(generators, ends, strict=True))
+        return pytensor.function(
+            [many, *self.params.values()], [draws], updates=advanced, on_unused_input="ignore"
+        ), generators
 
     def _compile(self, outputs: list[Any], *cases: Any) -> tuple[Any, list[Any]]:
-        many = [pt.tensor(shape=(None, *case.type.shape), dtype=case.dtype) for case in cases]
+        many = [_many(case) for case in cases]
         batched = vectorize_graph(outputs, dict(zip(cases, many, strict=True)))
         inputs = [*many, *self.params.values()]
         function = compile_function(inputs, batched, on_unused_input="ignore", trust_input=True)
@@ -150,6 +176,10 @@ class Conditional:
         cases = [np.array(states, self.dtype), *(np.array(v, self.dist.dtype) for v in values)]
         with _IN_USE:
             return function(*cases, *self._values(params))
+
+
+def _many(case: Any) -> Any:
+    return pt.tensor(shape=(None, *case.type.shape), dtype=case.dtype)
 
 
 def _call(function: Callable[..., Any], state: Any, params: Mapping[str, Any]) -> Any:
