@@ -10,7 +10,7 @@ from bayesdens.arrays import Floats
 from bayesdens.sample import LogDensity
 from bayesdens.sampling.chains import Piecemeal
 from bayesdens.sampling.fitting import around_modes, effective_size, fit_to_draws, refit
-from bayesdens.sampling.modes import Mode, add_mode
+from bayesdens.sampling.modes import MOST_CLIMBS, Mode, add_mode
 from bayesdens.sampling.proposal import Blend, log_sum
 
 GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
@@ -55,14 +55,15 @@ class Tuner:
 
     @property
     def hopeless(self) -> bool:
-        """Whether many rounds have failed to give a proposal of any use."""
-        return len(self._history) >= 5 and bool(np.median(self._history[2:]) < HOPELESS_EFFICIENCY)
+        """Whether the modes are too many to list, or many rounds have given no useful proposal."""
+        failed = len(self._history) >= 5 and np.median(self._history[2:]) < HOPELESS_EFFICIENCY
+        return bool(failed or len(self.modes) > MOST_CLIMBS * 0.75)
 
     def piecemeal(self, chains: int) -> Piecemeal:
         """Chains that need only good margins, which a crowd of short chains first learns."""
         points, logp = self.starts(CROWD)
         crowd = Piecemeal(self.log_density, points, logp, self.modes[0].covariance, self.rng)
-        crowd.proposal = Blend(np.ones(1), self._first.parts[:1])
+        crowd.proposal = fit_to_draws(self._first, self._first.rvs(1000, self.rng), self.rng)
         for _ in range(3):
             draws = crowd.advance(4 * self.k).points[:, self.k :: self.k]
             crowd.proposal = fit_to_draws(self._first, np.concatenate(draws), self.rng)
