@@ -301,3 +301,17 @@ def test_plain_pymc_sampling_of_a_regression_gives_the_fits_value(regression):
     theirs = bd.marginal_likelihood(trace, model, random_seed=1)
     ours = comparison.best.marginal_likelihood()
     assert abs(theirs.log_value - ours.log_value) < 3 * np.hypot(theirs.std_error, ours.std_error)
+
+
+@pytest.mark.slow
+def test_time_series_densities_are_averaged_too():
+    series = bd.AR().simulate(150, random_seed=1, const=0, phi=0.5, sigma=1)
+    models = {"free": bd.AR(), "fixed": bd.AR(priors={"phi": 0.35})}
+    options = {"random_seed": 1, "cores": 1, "progressbar": False}
+    comparison = bayes_factors(
+        {name: model.fit(series, **options) for name, model in models.items()}
+    )
+    weights = comparison.table["probability"]
+    for density in (lambda of: of.forecast(2), lambda of: of.stationary_density()):
+        expected = sum(w * density(comparison.fits[name]).pdf(0.2) for name, w in weights.items())
+        assert density(comparison).pdf(0.2) == pytest.approx(expected)

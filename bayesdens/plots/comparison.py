@@ -71,9 +71,10 @@ def _mark(ax: Axes, row: pd.Series, position: Any, color: str, horizontal: bool)
     value, bar = row["log_bayes_factor"], 2 * row["log_bayes_factor_error"]
     if not math.isfinite(value):
         return
-    where = (value, position, None, bar) if horizontal else (position, value, bar, None)
+    along, across = "xy" if horizontal else "yx"
+    where = {along: value, across: position, f"{along}err": bar}
     face = "white" if row["note"] else color
-    ax.errorbar(*where, fmt="o", color=color, markerfacecolor=face, markersize=5, zorder=3)
+    ax.errorbar(**where, fmt="o", color=color, markerfacecolor=face, markersize=5, zorder=3)
 
 
 def _evidence_axis(

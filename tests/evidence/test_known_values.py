@@ -76,6 +76,10 @@ def test_any_sampler_will_do(sampler, reference_data):
             trace = pm.sample(nuts_sampler=sampler, **options)
     errors, std_errors = by_every_method(problem, trace)
     assert (errors < 3.5 * std_errors).all()
+    if sampler in ("pymc", "nutpie"):
+        del trace["constant_data"]  # so that only the recorded density can give it away
+        with pytest.raises(ValueError, match="this model does not give"):
+            marginal_likelihood(trace, known.radiata(reference_data("radiata_pine"), "z").model)
 
 
 def bounds_from_another_variable():
@@ -193,7 +197,10 @@ def test_missing_values_named_dimensions_and_a_frozen_model():
     from pymc.model.transform.optimization import freeze_dims_and_data
 
     y = np.array([0.3, np.nan, 1.2, 0.8])
-    with pm.Model(coords={"row": list("abcd")}) as model, pytest.warns(pm.ImputationWarning):
+    with (
+        pm.Model(coords={"row": list("abcd")}) as model,
+        pytest.warns(pm.exceptions.ImputationWarning),
+    ):
         with pm.Model("inner"):
             mu = pm.Normal("mu")
         pm.Normal("y", mu, pm.Data("noise", np.ones(4), dims="row"), observed=y, dims="row")
