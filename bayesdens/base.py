@@ -91,7 +91,7 @@ class Model[F: Fit](ABC):
         """
         if sampler not in SAMPLERS:
             raise ValueError(f"sampler must be one of {', '.join(SAMPLERS)}, not {sampler!r}.")
-        _check_counts(draws=(draws, 10), tune=(tune, 0), chains=(chains, 1), cores=(cores, 1))
+        _check_counts(draws=(draws, 20), tune=(tune, 0), chains=(chains, 1), cores=(cores, 1))
         likelihood = self._bind_aloud(data)
         _announce_long_run(likelihood, draws and draws * chains, cores)
         posterior, rng = Posterior(likelihood, self.priors), np.random.default_rng(random_seed)
@@ -148,9 +148,7 @@ def _check_counts(**counts: tuple[Any, int]) -> None:
 
 
 def _announce_long_run(likelihood: Likelihood, draws: int | None, cores: int | None) -> None:
-    k = sum(len(parameter.labels) for parameter in likelihood.parameters)
-    evaluations = 100 * k + 10 * k**2 + (draws or 1000)
-    seconds = likelihood.seconds() * evaluations / (cores or cpu_count())
+    seconds = likelihood.seconds(draws or 1000) / (cores or cpu_count())
     if seconds > LONG_RUN_SECONDS:
         length = f"{seconds / 3600:.1f} hours" if seconds > 3600 else f"{seconds / 60:.0f} minutes"
         warnings.warn(

@@ -142,7 +142,12 @@ class Fit:
             # Any new proposals are seeded by the draws, so a fit always gives the same answer.
             seed = np.random.SeedSequence(self.sample.points[:, -1].ravel().view(np.uint64))
             result = estimate(self.sample, self.posterior, method, np.random.default_rng(seed))
-            self._evidence[method] = replace(result, problems=(*self.problems, *result.problems))
+            self._evidence[method] = replace(
+                result,
+                problems=(*self.problems, *result.problems),
+                observed=self.posterior.observed,
+                generative=self.posterior.generative,
+            )
         return self._evidence[method]
 
     def check(self) -> Checks:

@@ -109,24 +109,28 @@ def curves(samples):
 
 
 def false_scale(samples):
-    """How often `select_model` prefers a varying scale when the spread is constant (n = 200)."""
+    """Samples of even spread in which a varying scale wins by a Bayes factor (n = 200)."""
     rows = []
     for index, rng in enumerate(streams(6, samples)):
         data = sine(rng, 200, list(LAWS.values())[index % len(LAWS)])
         table = bd.select_model("y ~ x", data, random_seed=rng, **QUIET).table
         evidence, varying = table["log_marginal_likelihood"], table.index.str.contains("varying")
         lead = evidence[varying].max() - evidence[~varying].max()
-        rows.append(
-            {"at all": lead > 0, "factor over 3": lead > np.log(3), "over 20": lead > np.log(20)}
-        )
-    return pd.DataFrame(rows).mean()
+        law = list(LAWS)[index % len(LAWS)]
+        rows.append({"law": law, "over 3": lead > np.log(3), "over 100": lead > np.log(100)})
+    return (
+        pd.DataFrame(rows)
+        .set_index("law")
+        .pipe(lambda t: t.groupby("law").sum())
+        .T.assign(share=lambda t: t.sum(axis=1) / samples)
+    )
 
 
 def streams(seed, count):
     return np.random.default_rng(seed).spawn(max(count, 1))
 
 
-STUDIES = {log_scores: 50, tails: 200, rounding: 50, outlier: 50, curves: 30, false_scale: 30}
+STUDIES = {log_scores: 50, tails: 100, rounding: 50, outlier: 50, curves: 30, false_scale: 40}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -62,8 +62,8 @@ class Likelihood(ABC):
         """Where a mode of the `thinned` likelihood is expected to lie for the whole data."""
         return values
 
-    def seconds(self) -> float:
-        """Roughly how long one evaluation takes, where that can be long."""
+    def seconds(self, draws: int) -> float:
+        """Roughly how long one core takes for a fit of that many draws, where that can be long."""
         return 0.0
 
     def at(self, flat: Any) -> Any:

@@ -32,6 +32,7 @@ def with_likelihood(model: pm.Model, likelihood: Likelihood) -> pm.Model:
             signature="(p),(),(n)->(n)",
             observed=likelihood.observed,
         )
+    model.generative = likelihood.generative  # read by `marginal_likelihood`
     return model
 
 

@@ -1,6 +1,7 @@
 """The leave-one-out likelihood of a kernel regression."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from bayesdens.data import Design
 from bayesdens.data.design import MIN_ROWS
 from bayesdens.exceptions import DataError
-from bayesdens.model import Likelihood, Values
+from bayesdens.model import Likelihood, Parameter, Values
 from bayesdens.regression.copies import without_copies
 from bayesdens.regression.errors import Errors, Residuals
 from bayesdens.regression.pilot import PART, Pilot, evenly
-from bayesdens.regression.scale import SCALES
+from bayesdens.regression.scale import SCALES, ConstantScale
 from bayesdens.regression.smoother import Smoother
 from bayesdens.regression.space import Space
 from bayesdens.regression.ties import NODES, Ties, treat_ties
@@ -39,11 +40,26 @@ class RegressionLikelihood(Likelihood):
         self.space = Space(design.regressors, x)
         self.smoother = Smoother(self.space, self.space.coordinates(x), self.observed, degree)
         self.pilot = Pilot(self.smoother)
-        self.ties = ties or treat_ties(self.name, self.pilot)
-        self.scale = SCALES[scale](self.pilot, self.ties.step)
-        self.error_parameters = errors.parameters(self.pilot, self.ties.floor)
+        self._given_ties = ties
+
+    # These parts may need passes over all the data, so they wait until `seconds` has been asked.
+
+    @cached_property
+    def ties(self) -> Ties:
+        return self._given_ties or treat_ties(self.name, self.pilot)
+
+    @cached_property
+    def scale(self) -> ConstantScale:
+        return SCALES[self._scale_name](self.pilot, self.ties.step)
+
+    @cached_property
+    def error_parameters(self) -> tuple[Parameter, ...]:
+        return self.errors.parameters(self.pilot, self.ties.floor)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
         bandwidth = self.space.parameter("h", 2.0, 1.75)
-        self.parameters = (bandwidth, *self.scale.parameters, *self.error_parameters)
+        return bandwidth, *self.scale.parameters, *self.error_parameters
 
     def pointwise(self, values: Values) -> Any:
         residuals, scale = self.standardised(values)
@@ -92,8 +108,11 @@ class RegressionLikelihood(Likelihood):
         rates = {"h": shrink, "h_scale": shrink, "b": share**0.2}
         return {name: value * rates.get(name, 1) for name, value in values.items()}
 
-    def seconds(self) -> float:
-        return self.smoother.seconds(self.pilot.h) * (1 + 2 * len(self.scale.parameters))
+    def seconds(self, draws: int) -> float:
+        smoothers = 1 if self._scale_name == "constant" else 2
+        k = smoothers * len(self.design.regressors) + 2
+        evaluations = draws + 60 * k + 15 * k**2
+        return self.smoother.seconds(self.pilot.h) * (2 * smoothers - 1) * evaluations
 
     def _start(self, h: Any, scale_factor: float) -> dict[str, Any]:
         start = self.errors.start(self.pilot)
