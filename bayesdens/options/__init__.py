@@ -1,0 +1,1 @@
+"""Option prices, implied volatility, and the state-price density that a smile implies."""

@@ -1,0 +1,1 @@
+"""Experiments on models: simulation studies and backtests."""

@@ -1,0 +1,175 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import bayesdens as bd
+from bayesdens.studies.scores import mean_error
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdens.exceptions.BayesdensWarning")
+
+QUICK = {"tune": 0, "draws": 10, "chains": 2, "cores": 1, "random_seed": 1}
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=240)
+    y = np.roll(x, 1) + 0.5 * rng.normal(size=240)
+    return pd.DataFrame({"x": x, "y": y}, pd.bdate_range("2020-01-01", periods=240))
+
+
+def forecasts(result):
+    return pd.concat([result.table, result.value_at_risk], axis=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "tolerance"),
+    [
+        (bd.KernelRegression("y ~ lag(x) + lag(y)"), 1e-9),
+        (bd.GARCH(), 1e-12),
+        (bd.DynamicFactor("y ~ x"), 1e-12),
+        # The filter's grid widens to hold the later values, which moves only its own error.
+        (bd.StochasticVolatility(), 1e-3),
+    ],
+    ids=repr,
+)
+def test_later_rows_do_not_change_a_forecast(model, tolerance, data):
+    changed = data.copy()
+    changed.iloc[215:] = 3 * changed.iloc[215:] + 2
+    columns = ["x", "y"] if hasattr(model, "formula") else "y"
+    first, second = (
+        forecasts(bd.backtest(model, d[columns], start=180, refit_every=30, **QUICK)).to_numpy()
+        for d in (data, changed)
+    )
+    np.testing.assert_allclose(first[:35], second[:35], atol=tolerance)
+    # The first changed row keeps its value at risk, and the next one has seen the change.
+    np.testing.assert_allclose(first[35, 3:], second[35, 3:], atol=tolerance)
+    assert np.abs(first[36:, 3:] - second[36:, 3:]).max() > 0.02
+
+
+def test_a_known_process_gives_the_closed_form(data):
+    tight = {"const": 0.0, "phi": 0.5, "sigma": pm.Uniform.dist(1, 1 + 1e-7)}
+    result = bd.backtest(
+        bd.AR(priors=tight), data["y"], start="2020-08-01", refit_every=50, **QUICK
+    )
+    y = data["y"]["2020-08-01":]
+    law = stats.norm(0.5 * data["y"].shift()[y.index])
+    assert result.table.index.equals(y.index)
+    expected = np.column_stack([y, law.logpdf(y), law.cdf(y), law.ppf(0.01), law.ppf(0.05)])
+    np.testing.assert_allclose(forecasts(result), expected, atol=1e-5)
+    assert result.summary()["hits"].tolist() == [(law.cdf(y) < q).sum() for q in (0.01, 0.05)]
+
+
+def test_a_window_forgets_older_rows(data):
+    changed = data["y"].where(np.arange(240) >= 100, 50.0)
+    options = {"start": 200, "refit_every": 20, **QUICK}
+    first, second, wider = (
+        bd.backtest(bd.AR(), y, window=window, **options).log_score
+        for y, window in ((data["y"], 100), (changed, 100), (changed, 101))
+    )
+    assert first == second != wider
+
+
+@pytest.fixture(scope="module")
+def results(data):
+    options = {"start": 120, "refit_every": 120, **QUICK}
+    return {
+        "noise": bd.backtest(bd.AR(0), data["y"], **options),
+        "regression": bd.backtest(
+            bd.KernelRegression("y ~ lag(x)", "gaussian", 1), data, **options
+        ),
+    }
+
+
+def test_the_true_regression_beats_a_process_and_is_calibrated(results):
+    table = bd.compare_backtests(results)
+    assert table.index.tolist() == ["regression", "noise"]
+    assert table.loc["noise", "p_value"] < 1e-6
+    assert results["regression"].log_score == pytest.approx(-stats.norm(0, 0.5).entropy(), abs=0.15)
+    assert results["regression"].check().passed
+    assert "1 of 1 fits did not converge" in repr(results["noise"])
+
+
+def test_gaps_are_reported_and_bar_a_comparison(data, results):
+    gappy = data.copy()
+    gappy.iloc[130, 0] = gappy.iloc[140, 1] = np.nan
+    model = bd.KernelRegression("y ~ lag(x)", "gaussian")
+    result = bd.backtest(model, gappy, refit_every=120, **QUICK)
+    assert data.index[120:].difference(result.table.index).equals(data.index[[131, 140]])
+    assert "2 of 120 rows have gaps" in result.notes[-1]
+    with pytest.raises(bd.DataError, match="different outcomes"):
+        bd.compare_backtests({**results, "gappy": result})
+
+
+def test_the_plot_marks_each_hit_and_keeps_text_as_text(results):
+    found = results["noise"]
+    figure = bd.Backtest(found.table, found.value_at_risk, r"$\bad{$").plot()
+    figure.canvas.draw()
+    marks = {line.get_label()[:2]: len(line.get_xdata()) for line in figure.axes[0].lines}
+    assert [marks["1%"], marks["5%"]] == found.hits.sum().tolist()
+    plt.close(figure)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d[::-1], {}, "Sort the rows"),
+        (lambda d: d[::-1].reset_index(), {}, "Sort the rows"),
+        (lambda d: d.reset_index(), {"start": "2020-06-01"}, "set_index"),
+        (lambda d: d, {"start": 0.5}, "position"),
+        (lambda d: d, {"start": "2030"}, "each side"),
+        (lambda d: d, {"levels": 0.99}, "level 0.01"),
+        (lambda d: d, {"window": 3}, "window"),
+        (lambda d: d, {"refit_every": 0}, "refit_every"),
+        (lambda d: d.assign(y=d["y"].mask(d.index > "2020-11-01", np.inf)), {}, "infinite"),
+    ],
+)
+def test_bad_input_is_refused(change, options, message, data):
+    with pytest.raises(ValueError, match=message):
+        bd.backtest(bd.KernelRegression("y ~ x"), change(data), **options)
+
+
+def bernoulli(hits, rate=None):
+    return (
+        stats.bernoulli.logpmf(hits, hits.mean() if rate is None else rate).sum()
+        if len(hits)
+        else 0
+    )
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=60), st.floats(0.001, 0.5))
+def test_coverage_tests_are_likelihood_ratios(hits, level):
+    hits = np.array(hits, int)
+    before, after = hits[:-1], hits[1:]
+    kupiec = 2 * (bernoulli(hits) - bernoulli(hits, level))
+    markov = 2 * (bernoulli(after[before == 0]) + bernoulli(after[before == 1]) - bernoulli(after))
+    tests = bd.coverage_tests(hits, level)
+    for name, value, df in (
+        ("kupiec", kupiec, 1),
+        ("independence", markov, 1),
+        ("conditional", kupiec + markov, 2),
+    ):
+        assert tests[name] == pytest.approx(value, abs=1e-9)
+        assert tests[f"{name}_p"] == pytest.approx(stats.chi2.sf(value, df), abs=1e-6)
+
+
+def test_coverage_tests_have_their_size_and_find_clusters():
+    hits = np.random.default_rng(0).random((1000, 2000)) < 0.1
+    p_values = pd.DataFrame([bd.coverage_tests(row, 0.1) for row in hits]).filter(like="_p")
+    np.testing.assert_allclose((p_values < 0.05).mean(), 0.05, atol=0.021)
+    clustered = bd.coverage_tests(np.arange(1000) % 100 < 5, 0.05)
+    assert clustered["kupiec_p"] > 0.99
+    assert clustered["independence_p"] < 1e-10
+
+
+def test_the_error_of_a_mean_is_newey_and_wests():
+    import statsmodels.api as sm
+
+    values = bd.AR().simulate(500, phi=0.6, sigma=1, random_seed=0)
+    peer = sm.OLS(values, np.ones(500)).fit(cov_type="HAC", cov_kwds={"maxlags": 7})
+    assert mean_error(values) == pytest.approx(peer.bse[0])
