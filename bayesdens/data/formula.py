@@ -86,6 +86,11 @@ class Formula:
             )
         return tuple(chosen.values())
 
+    def term(self, name: str) -> Term:
+        """The term behind the regressor of this name: one written out, or else one of ``.``."""
+        written = {term.name: term for added, term in self._terms if added and term}
+        return written.get(name) or Term.column(name)
+
     def _other_columns(self, frame: pd.DataFrame) -> list[str]:
         used = {i for name in self.response.columns for i in column_positions(frame, name)}
         return [str(name) for i, name in enumerate(frame.columns) if i not in used]

@@ -20,6 +20,8 @@ class Likelihood(ABC):
     ----------
     parameters
         With default priors that follow these data.
+    data
+        The checked data, from which the model's `bind` makes this likelihood again.
     observed
         The observations that are scored, shape (n,), and `name`, what they are called.
     generative
@@ -32,6 +34,7 @@ class Likelihood(ABC):
     """
 
     parameters: tuple[Parameter, ...]
+    data: Any
     observed: Floats
     name: str
     generative: bool = True

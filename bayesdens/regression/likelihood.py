@@ -33,7 +33,7 @@ class RegressionLikelihood(Likelihood):
         self, design: Design, errors: Errors, degree: int, scale: str, ties: Ties | None = None
     ) -> None:
         self.design, self.errors, self._scale_name = design, errors, scale
-        self.name, self.notes = design.response, design.notes
+        self.data, self.name, self.notes = design, design.response, design.notes
         numeric = np.array([regressor.kind == "continuous" for regressor in design.regressors])
         self.order = _sorting([*design.x.T[numeric], design.y, *design.x.T[~numeric]])
         x, self.observed = design.x[self.order], design.y[self.order]
@@ -71,7 +71,9 @@ class RegressionLikelihood(Likelihood):
         rounding = (widths**2).mean(axis=1, keepdims=True) / 12
         terms = self.errors.logpdf(Residuals(residuals, scored, rounding), **shaped)
         top = terms.real.max(axis=1)
-        return top + np.log(np.exp(terms - top[:, None]).mean(axis=1) / scale)
+        mean = top + np.log(np.exp(terms - top[:, None]).mean(axis=1) / scale)
+        # Where the scale is very small three nodes overshoot, but no probability exceeds one.
+        return np.minimum(mean, -np.log(self.ties.widths))
 
     def standardised(self, values: Values) -> tuple[Any, Any]:
         """The residuals over their scale, and that scale, which broadcasts to (batch, n)."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from bayesdens.base import Model
-from bayesdens.data import Formula
+from bayesdens.data import Design, Formula
 from bayesdens.regression.errors import ALIASES, FAMILIES
 from bayesdens.regression.errors.base import paper_prior
 from bayesdens.regression.fit import RegressionFit
@@ -51,8 +51,15 @@ class KernelRegression(Model[RegressionFit]):
             priors = {"h2": paper_prior(), **FAMILIES[self.errors].paper_priors()}
         super().__init__(priors)
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The keywords from which this class builds an equal model."""
+        options = {"errors": self.errors, "degree": self.degree, "scale": self.scale}
+        priors = "paper" if self._paper else self.priors
+        return {"formula": str(self.formula), **options, "priors": priors}
+
     def bind(self, data: Any) -> RegressionLikelihood:
-        design = counted_once(self.formula.design(data))
+        design = data if isinstance(data, Design) else counted_once(self.formula.design(data))
         return RegressionLikelihood(design, FAMILIES[self.errors], self.degree, self.scale)
 
     def __repr__(self) -> str:

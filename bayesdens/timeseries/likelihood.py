@@ -37,7 +37,7 @@ class SeriesLikelihood(Likelihood):
 
     def __init__(self, process: "Process", series: Series) -> None:
         self.process, self.series, self.name = process, series, series.name
-        self.unknowns = process._unknowns(series)
+        self.data, self.unknowns = series, process._unknowns(series)
         self.parameters = tuple(unknown.parameter for unknown in self.unknowns)
         everything = process._scored(series)
         self._present = ~np.isnan(everything)

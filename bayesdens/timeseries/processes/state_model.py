@@ -74,6 +74,9 @@ class StateModel(FormulaProcess):
         if self.priors:
             self._compiled  # noqa: B018  # Faults in the functions show now, not in the first fit.
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
     @cached_property
     def _state_shape(self) -> tuple[int, ...]:
         if self.transition is not None and self.formula is None:
