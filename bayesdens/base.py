@@ -3,7 +3,6 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -91,7 +90,7 @@ class Model[F: Fit](ABC):
         """
         if sampler not in SAMPLERS:
             raise ValueError(f"sampler must be one of {', '.join(SAMPLERS)}, not {sampler!r}.")
-        _check_counts(draws=(draws, 20), tune=(tune, 0), chains=(chains, 1), cores=(cores, 1))
+        _check_counts(draws=(draws, 10), tune=(tune, 0), chains=(chains, 1), cores=(cores, 1))
         likelihood = self._bind_aloud(data)
         _announce_long_run(likelihood, draws and draws * chains, cores)
         posterior, rng = Posterior(likelihood, self.priors), np.random.default_rng(random_seed)
@@ -143,7 +142,7 @@ def _is_number(prior: Any) -> bool:
 
 def _check_counts(**counts: tuple[Any, int]) -> None:
     for name, (value, least) in counts.items():
-        if value is not None and not (isinstance(value, Integral) and value >= least):
+        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
             raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 

@@ -173,7 +173,7 @@ class Fit:
         return values
 
     def _convergence(self) -> Check:
-        ess, r_hat = self._mixing.ess.min(), self._mixing.r_hat.max()
+        ess, r_hat = self._mixing.ess.min(initial=np.inf), self._mixing.r_hat.max(initial=0)
         figures = f"least ESS {ess:.0f}, largest R-hat {r_hat:.3f}"
         if self.converged:
             return Check("convergence", True, f"The chains converged ({figures}).")

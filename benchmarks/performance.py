@@ -18,8 +18,12 @@ from time import perf_counter
 from benchmarks.slides import design, timed
 
 QUIET = "random_seed=0, progressbar=False"
+NEW = "new = design(100_000, 7, d=2)"
 FIT = f"fit = bd.KernelRegression('y ~ x1 + x2').fit(data, {QUIET})"
-SERIES = "y = bd.StochasticVolatility().simulate(n, random_seed=seed, const=0, mu=0, phi=.95, sigma_eta=.2)"
+SERIES = (
+    "y = bd.StochasticVolatility().simulate(n, random_seed=seed, const=0, mu=0, phi=0.95, "
+    "sigma_eta=0.2)"
+)
 VOLATILITY = f"fit = bd.StochasticVolatility().fit(y, {QUIET})"
 SMILE = (
     "quotes = data.assign(K=70 + 60 * data.x1, tau=0.1 + data.x2, iv=0.2 + 0.002 * data.y)\n"
@@ -34,7 +38,7 @@ TRACE = (
 # A group is its untimed set-up, then calls that are timed in order and may use each other's names.
 GROUPS = {
     "regression": (
-        "new = design(100_000, 7, d=2)",
+        NEW,
         {
             "read_table": "bd.read_table(file)",
             "fit, with marginal likelihood": f"{FIT}; fit.marginal_likelihood()",
@@ -45,7 +49,7 @@ GROUPS = {
             "error_density and band": "fit.error_density().band([-1, 0, 1])",
             "plot": "fit.plot().savefig(folder / 'fit.png')",
             "report": "fit.report(folder / f'{seed}.html')",
-            "save and load": "fit.save(folder / f'{seed}.nc'); bd.load(folder / f'{seed}.nc').summary()",
+            "save and load": "fit.save(f'{seed}.nc'); bd.load(f'{seed}.nc').summary()",
         },
     ),
     "comparisons": (
@@ -62,7 +66,7 @@ GROUPS = {
             "stationary_density and band": "fit.stationary_density().band([-1, 0, 1])",
             "forecast and states": "fit.forecast(10).ppf(0.01); fit.states()",
             "GARCH.estimate": "bd.GARCH().estimate(y)",
-            "backtest, GARCH": f"bd.backtest(bd.GARCH(), y, start=n // 2, refit_every=n // 4, {QUIET})",
+            "backtest, GARCH": f"bd.backtest(bd.GARCH(), y, refit_every=n // 4, {QUIET})",
         },
     ),
     "others": (
@@ -74,11 +78,11 @@ GROUPS = {
         },
     ),
     "scaling": (
-        "",
+        NEW,
         {
-            "fit, one regressor": f"assert {FIT.removeprefix('fit = ').replace(' + x2', '')}.converged",
+            "fit, one regressor": f"{FIT.replace(' + x2', '')}; assert fit.converged",
             "fit, two regressors": f"{FIT}; assert fit.converged; fit.marginal_likelihood()",
-            "predictive quantile, 100,000 rows": "fit.predictive(design(100_000, 7, d=2)).ppf(0.01)",
+            "predictive quantile, 100,000 rows": "fit.predictive(new).ppf(0.01)",
         },
     ),
 }

@@ -88,7 +88,8 @@ def speed(name, data):
     smoother = timed(pair_fit, *problem[:3], repeats=3)[1]
     print(
         f"{name}, h = {h.round(4)}: {1e3 * fast:.1f} ms; pair loop {1e3 * slow:.0f} ms, "
-        f"{slow / fast:.1f}x; its smoother alone {smoother / fast:.1f}x; error {abs(value - exact):.0e}"
+        f"{slow / fast:.1f}x; its smoother alone {smoother / fast:.1f}x; "
+        f"error {abs(value - exact):.0e}"
     )
 
 

@@ -86,7 +86,7 @@ class Density(ABC):
         """The quantile at probability `q`."""
         probability = np.asarray(q, dtype=float)
         if np.any((probability < 0) | (probability > 1)):
-            raise ValueError(f"A probability lies between 0 and 1 (1% is 0.01), but got {q}.")
+            raise ValueError(f"A probability lies between 0 and 1 (1% is 0.01), but got {q!r}.")
         # The ends of the unit interval take the same path as the ends of the line.
         probability = np.select(
             [probability == 0, probability == 1], [-np.inf, np.inf], probability

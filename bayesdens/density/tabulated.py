@@ -78,8 +78,8 @@ class KernelDensity(Tabulated):
 
     @cached_property
     def _mean_and_variance(self) -> tuple[float, float]:
-        mean = self.weights @ self.centres
-        return mean, self.weights @ (self.centres - mean) ** 2 + self.bandwidth**2
+        mean = float(self.weights @ self.centres)
+        return mean, float(self.weights @ (self.centres - mean) ** 2) + self.bandwidth**2
 
     def _moments(self) -> tuple[float, float]:
         return self._mean_and_variance

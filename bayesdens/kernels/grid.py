@@ -7,6 +7,7 @@ left is aliasing, which falls as the eighth power of the step.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -143,7 +144,7 @@ def gather(
 
 
 @helper
-def convolve(grid: Floats, size: int, length: int, stride: int, taps: Floats, out: Floats) -> None:
+def convolve(grid: Floats, size: int, length: int, stride: Any, taps: Floats, out: Floats) -> None:
     """Convolve the first `size` nodes along the axis of the given length and stride.
 
     A vector that runs past the end of a line writes nodes that a later step writes again.

@@ -67,7 +67,7 @@ def _for_numba(op: LogLikelihood, node: Apply, **_: Any) -> tuple[Any, int]:
         number = handle.item()
         with numba.objmode(out="float64[::1]"):
             out = evaluate(flat, number, gradient)
-        return out
+        return out  # noqa: RET504 (numba allows no return inside the block)
 
     return call, 1
 

@@ -75,7 +75,7 @@ class Parameter:
         return names + [self._squared(name) for name in names if self.squarable]
 
     def reported_as(self, key: str) -> tuple[str, float]:
-        """The reported name behind one of `keys`, and the power that takes the key's value to it."""
+        """The reported name behind one of `keys`, and the power from the key's value to it."""
         if key.startswith(f"{self.name}2"):
             return self.name + key[len(self.name) + 1 :], 0.5
         return key, 1.0

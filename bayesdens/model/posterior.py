@@ -49,7 +49,7 @@ class Posterior:
     def reported(self, points: Floats) -> Floats:
         """The parameters that are not fixed, shape (..., free), at points of shape (..., k)."""
         flat = self.prior(points.reshape(-1, self.prior.size))[0]
-        return flat[:, self.prior.free].reshape(*points.shape[:-1], -1)
+        return flat.reshape(*points.shape[:-1], -1)[..., self.prior.free]
 
     def modes(
         self, log_density: LogDensity, cores: int | None, initvals: Mapping[str, Any] | None = None

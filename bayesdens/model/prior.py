@@ -55,7 +55,8 @@ class Prior:
         self.parameters = tuple(parameters)
         model = prior_model(parameters, priors)
         if not model.free_RVs:
-            raise ValueError("Every parameter is fixed, so there is nothing to fit. Free one.")
+            # An idle coordinate lets a model with every parameter fixed take the usual path.
+            model.register_rv(pm.Normal.dist(), "idle")
         starts = _initial_values(model)
         self.variables = {v.name: s.shape for v, s in zip(model.value_vars, starts, strict=True)}
         self._function = _compile(model, parameters, [start.shape for start in starts])

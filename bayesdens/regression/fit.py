@@ -49,16 +49,12 @@ class RegressionFit(Fit):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        effect = "has no detectable effect on the curve"
-        if self._likelihood.smoother.degree:
-            effect = "enters the curve linearly, if at all"
-        kinds = {regressor.name: regressor.kind for regressor in self.design.regressors}
-        smoothed = (
-            f"{name!r} is smoothed out: it "
-            f"{effect if kinds[name] == 'continuous' else 'has no detectable effect on the curve'}"
-            f", and h[{name}] has no upper limit but its prior's."
-            for name in self.smoothed_out
-        )
+        smoothed = []
+        for regressor in self.design.regressors:
+            if regressor.name in self.smoothed_out:
+                linear = self._likelihood.smoother.degree and regressor.kind == "continuous"
+                effect = "enters linearly, if at all" if linear else "has no detectable effect"
+                smoothed.append(f"{regressor.name!r} is smoothed out: it {effect}.")
         return (*super().notes, *self._likelihood.ties.notes, *smoothed)
 
     @cached_property

@@ -60,7 +60,7 @@ class LocalDesign:
         return level + (self.lever * (sums[1:] / self.mass - self.mean * level)).sum(axis=0)
 
     def variance(self, sums: Any, log_unit: Any) -> Any:
-        """The sum of each fit's squared weights, from `design_channels` under the squared kernel."""
+        """Each fit's sum of squared weights, from `design_channels` under the squared kernel."""
         share = sums[0] / self.mass**2 * np.exp(np.minimum(log_unit - 2 * self.log_unit, 50))
         if not self.p:
             return share

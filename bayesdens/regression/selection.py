@@ -114,7 +114,7 @@ class _Contest:
 
 
 def _share_out(priors: Mapping[str, Any], models: list[KernelRegression], data: Any) -> None:
-    """Leave each model the priors for its own parameters. A key that none of them has is refused."""
+    """Leave each model the priors for its own parameters. A key that none has is refused."""
     parameters = [model.bind(data).parameters for model in models]
     check_keys(priors, [parameter for own in parameters for parameter in own])
     for model, own in zip(models, parameters, strict=True):

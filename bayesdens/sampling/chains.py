@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bayesdens.arrays import Floats, Ints
+from bayesdens.arrays import Flags, Floats, Ints
 from bayesdens.sample import Candidates, LogDensity, Sample
 from bayesdens.sampling.proposal import Blend
 
@@ -41,7 +41,7 @@ class Chains(ABC):
         self._accept(proposed, logp, log_ratio)
         return np.exp(np.fmin(log_ratio, 0))
 
-    def _accept(self, proposed: Floats, logp: Floats, log_ratio: Floats) -> Floats:
+    def _accept(self, proposed: Floats, logp: Floats, log_ratio: Floats) -> Flags:
         accepted = -self.rng.standard_exponential(len(logp)) < log_ratio
         self.points = np.where(accepted[:, None], proposed, self.points)
         self.logp = np.where(accepted, logp, self.logp)

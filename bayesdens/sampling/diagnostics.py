@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from arviz_stats.base import array_stats
 
-from bayesdens.arrays import Floats
+from bayesdens.arrays import Flags, Floats
 
 TARGET_ESS, TARGET_R_HAT = 400.0, 1.01
 
@@ -21,6 +21,8 @@ class Mixing:
     @classmethod
     def of(cls, values: Floats) -> "Mixing":
         """Diagnose draws of shape (chains, draws, parameters). A lone chain is cut in two."""
+        if not values.size:
+            return cls(np.empty(0), np.empty(0), np.empty(0))
         if len(values) == 1:
             values = values[0, values.shape[1] % 2 :].reshape(2, -1, values.shape[2])
         # ArviZ takes draws that span less than 1e-15 for constant, whatever their units.
@@ -34,7 +36,7 @@ class Mixing:
             )
 
     @property
-    def failing(self) -> Floats:
+    def failing(self) -> Flags:
         """Which parameters fall short of the targets."""
         return ~((self.ess >= TARGET_ESS) & (self.r_hat <= TARGET_R_HAT))
 
@@ -43,5 +45,5 @@ def batch_mean_sd(values: Floats) -> Floats:
     """The Monte Carlo error of each mean, from the means of batches of sqrt(draws) draws."""
     chains, draws, k = values.shape
     size = int(np.sqrt(draws))
-    means = values[:, : draws - draws % size].reshape(chains, -1, size, k).mean(axis=2)
-    return means.std(axis=(0, 1), ddof=1) / np.sqrt(means[..., 0].size)
+    means = values[:, : draws - draws % size].reshape(chains, draws // size, size, k).mean(axis=2)
+    return means.std(axis=(0, 1), ddof=1) / np.sqrt(chains * (draws // size))

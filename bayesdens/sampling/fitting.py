@@ -96,7 +96,7 @@ def _fit_part(
     """Fit with as much detail as the points' effective number allows."""
     keep = weights > 1e-3 * (weights @ weights)
     points, weights = points[keep], weights[keep] / weights[keep].sum()
-    effective, k = 1 / (weights @ weights), points.shape[1]
+    effective, k = 1 / float(weights @ weights), points.shape[1]
     warp = _fit_warp(points, weights, effective, scanned)
     warped = warp.forward(points)[0]
     count = int(np.clip(effective / (12 * k + 60), 1, MOST_COMPONENTS))

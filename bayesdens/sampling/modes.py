@@ -112,7 +112,7 @@ def climb(
 ) -> tuple[Floats, float]:
     """Maximise by L-BFGS until two steps gain under `tolerance`, or a `known` mode is reached."""
     steps = np.vstack([np.zeros(len(start)), 1e-6 * np.eye(len(start))])
-    best = [start, -np.inf]
+    best: list[Any] = [start, -np.inf]
     path: list[float] = []
 
     def objective(point: Floats) -> tuple[float, Floats]:

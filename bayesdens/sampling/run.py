@@ -101,7 +101,9 @@ class Run:
                 if made >= next_check:
                     mixing = Mixing.of(np.concatenate(values, axis=1))
                     done = made == cap or (self.draws is None and not mixing.failing.any())
-                    if mixing.sif.max() > worst_sif * (1 if done else 1.6):  # early SIFs are noisy
+                    if mixing.sif.max(initial=0) > worst_sif * (
+                        1 if done else 1.6
+                    ):  # early SIFs are noisy
                         return False
                     if done:
                         break

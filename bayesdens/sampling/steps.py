@@ -23,7 +23,8 @@ class _Step(ArrayStepShared):
     """What the two share: the flat, rescaled log density, its modes, and one chain."""
 
     default_blocked = True
-    stats_dtypes_shapes: ClassVar = {"accepted": (bool, []), "lp": (float, [])}
+    _chain: Chains | None
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"accepted": (bool, []), "lp": (float, [])}
 
     def __init__(
         self,

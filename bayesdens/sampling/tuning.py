@@ -102,7 +102,7 @@ class Tuner:
         self._history.append(effective_size(latest) / size)
         log_weights = self.logp - self._log_drawn
         if self._efficiency < POOR_EFFICIENCY and len(self._first.parts) < MOST_PARTS:
-            self._look_near(log_weights.argmax())
+            self._look_near(int(log_weights.argmax()))
         self.proposal = refit(self._first, self.proposal, self.points, log_weights, self.rng)
 
     def _look_near(self, index: int) -> None:

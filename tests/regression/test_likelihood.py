@@ -123,6 +123,15 @@ class TestPriors:
         assert summary.loc["sigma", "mean"] == pytest.approx(3, abs=1e-3)
         assert summary.loc["h[x1]", "sd"] > 0.01
 
+    def test_with_every_parameter_fixed_the_evidence_is_the_likelihood(self):
+        model, data = bd.KernelRegression("y ~ x", "kernel", priors={"h": 0.1, "b": 0.3}), sine(40)
+        fit = model.fit(data, **reference.QUIET)
+        assert fit.marginal_likelihood().log_value == pytest.approx(
+            model.log_likelihood(data), abs=0.03
+        )
+        assert fit.summary().empty
+        assert fit.check()["convergence"].passed
+
     def test_a_number_fixes_a_parameter(self):
         assert list(self.summary({"h[x1]": 0.2}).index) == ["h[x2]", "sigma"]
         fixed = bd.KernelRegression("y ~ x", "gaussian", priors={"h2": 0.04})
@@ -141,7 +150,6 @@ class TestPriors:
             ({"sigma": pm.HalfFlat.dist()}, "proper continuous"),
             ({"sigma": pm.Poisson.dist(1)}, "proper continuous"),
             ({"sigma": 1, "sigma2": 1}, "Give one of them"),
-            ({"sigma": 1, "h": 1}, "nothing to fit"),
             ("slides", "'paper'"),
         ],
     )

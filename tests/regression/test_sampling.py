@@ -18,7 +18,7 @@ MODEL = bd.KernelRegression("y ~ x", "kernel", priors="paper")
 
 @pytest.fixture(scope="module")
 def truth():
-    """The evidence, and the means of h and b and the sds of their logs, by quadrature on log h^2 and log b^2."""
+    """By quadrature: the evidence, the means of h and b, and the sds of their logs."""
     grid = np.linspace(-8, 4, 70)
     values, x, y = np.exp(grid / 2), DATA[["x"]].to_numpy(), DATA["y"].to_numpy()
     prior = stats.invgamma.logpdf(values**2, 1, scale=0.05) + grid
