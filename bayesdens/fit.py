@@ -12,6 +12,9 @@ from bayesdens.arrays import Floats
 from bayesdens.checks import Check, Checks
 from bayesdens.density.base import interval_tails
 from bayesdens.evidence import MarginalLikelihood, estimate
+from bayesdens.evidence.estimation import resolve_method
+from bayesdens.files import FilePath
+from bayesdens.markup import element, for_notebook, numbers
 from bayesdens.model import Posterior, Values
 from bayesdens.model.prior import unflatten
 from bayesdens.sample import Sample
@@ -41,7 +44,7 @@ class Fit:
     ) -> None:
         self.model, self.posterior, self.sample = model, posterior, sample
         self.interrupted = interrupted
-        self._evidence: dict[str | None, MarginalLikelihood] = {}
+        self._evidence: dict[str, MarginalLikelihood] = {}
 
     @cached_property
     def _flat(self) -> Floats:
@@ -94,7 +97,7 @@ class Fit:
         return from_dict(
             {
                 "posterior": {name: value for name, value in values.items() if free[name].any()},
-                "sample_stats": {"lp": self.sample.logp},
+                "sample_stats": {"lp": self.sample.logp - self.posterior.prior.log_jacobian},
                 "observed_data": {"y": self._in_row_order(likelihood.observed)},
             },
             coords={dim: list(at) for p in parameters for dim, at in p.coords.items()},
@@ -138,9 +141,10 @@ class Fit:
 
     def marginal_likelihood(self, method: str | None = None) -> MarginalLikelihood:
         """The log marginal likelihood and its error, by "chib", "geweke" or "bridge"."""
+        method = resolve_method(method)
         if method not in self._evidence:
             # Any new proposals are seeded by the draws, so a fit always gives the same answer.
-            seed = np.random.SeedSequence(self.sample.points[:, -1].ravel().view(np.uint64))
+            seed = np.random.SeedSequence(self._flat[:, -1].ravel().view(np.uint64))
             result = estimate(self.sample, self.posterior, method, np.random.default_rng(seed))
             self._evidence[method] = replace(
                 result,
@@ -160,10 +164,31 @@ class Fit:
 
         return plot_traces(self)
 
+    def save(self, path: FilePath) -> None:
+        """Write a netCDF file that `bayesdens.load` and ArviZ open. It holds the fitted data."""
+        from bayesdens.storage import save
+
+        save(self, path)
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page: the conclusion, tables, figures and checks."""
+        from bayesdens.report import write_report
+
+        write_report(self, path)
+
     def __repr__(self) -> str:
         chains, draws = self.sample.logp.shape
         heading = f"{len(self.posterior.observed):,} rows, {chains} chains of {draws:,} draws"
         return f"{self.model!r}\n{heading}\n{self.summary()!r}"
+
+    def _repr_html_(self) -> str:
+        model, size, *_ = repr(self).splitlines()
+        return for_notebook(element("strong", model), element("p", size), numbers(self.summary()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the data and the draws. Whatever is compiled is rebuilt from those."""
+        parts = self.model, self.posterior.likelihood.data, self.sample, self.interrupted
+        return _rebuild, parts, {"_flat": self._flat, "_evidence": self._evidence}
 
     def _model_checks(self) -> list[Check]:
         return []
@@ -185,6 +210,10 @@ class Fit:
             f"The fit {cause}did not converge for {failing} ({figures}; the targets are "
             f"{TARGET_ESS:.0f} and {TARGET_R_HAT}), so its numbers are rough. Ask for more draws.",
         )
+
+
+def _rebuild(model: Any, data: Any, sample: Sample, interrupted: bool) -> Fit:
+    return model.fit_class(model, Posterior(model.bind(data), model.priors), sample, interrupted)
 
 
 _DIMENSIONS = {"chain": "posterior", "draw": "posterior", "row": "observed_data"}

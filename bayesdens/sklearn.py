@@ -15,7 +15,6 @@ from bayesdens.arrays import Floats
 from bayesdens.data.design import MIN_ROWS
 from bayesdens.density import Density
 from bayesdens.exceptions import DataError, DataWarning
-from bayesdens.model import Posterior
 from bayesdens.regression.model import KernelRegression
 
 BINARY = (
@@ -86,11 +85,11 @@ class BayesianKernelRegressor(RegressorMixin, BaseEstimator):
             warnings.warn(BINARY, DataWarning, stacklevel=2)
             # Gaussian errors make the fit least squares, once the ties are broken.
             outcome = outcome + 1e-3 * np.ptp(outcome.astype(float)) * rng.uniform(-1, 1, len(x))
-        self._data, response = self._training_table(x, outcome)
+        data, response = self._training_table(x, outcome)
         errors = "gaussian" if self._binary else self.errors
         model = KernelRegression(f"{response} ~ .", errors, self.degree, self.scale, self.priors)
         self.fit_ = model.fit(
-            self._data,
+            data,
             draws=self.draws,
             tune=self.tune,
             chains=self.chains,
@@ -119,20 +118,6 @@ class BayesianKernelRegressor(RegressorMixin, BaseEstimator):
     def log_score(self, X: ArrayLike, y: ArrayLike) -> float:
         """The mean log predictive density of `y`. Unlike R², it judges the whole density."""
         return float(np.mean(self.predict_density(X).logpdf(column_or_1d(y))))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Keep the fit's model and draws. Its compiled posterior is rebuilt from the data."""
-        state = dict(super().__getstate__())
-        if "fit_" in state:
-            state["fit_"] = (self.fit_.model, self.fit_.sample, self.fit_.interrupted)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "fit_" in state:
-            model, sample, interrupted = state["fit_"]
-            posterior = Posterior(model.bind(self._data), model.priors)
-            self.fit_ = model.fit_class(model, posterior, sample, interrupted)
 
     def _new_rows(self, X: ArrayLike) -> pd.DataFrame:
         check_is_fitted(self, "fit_")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from bayesdens.cli.folder import Folder
 from bayesdens.cli.output import Result, show
 from bayesdens.regression.errors import ALIASES, FAMILIES
 
+SAVED = Path(__file__).parent / "saved"
 FORMULA = "foodexp ~ income"
 SHORT = ["--draws", "20", "--tune", "0", "--chains", "2", "--cores", "1", "--seed", "3"]
 
@@ -59,7 +61,12 @@ def test_fit_of_an_untidy_file_equals_the_library_on_clean_data(run, tmp_path):
         assert err.count(phrase) == 1
     assert ".py" not in err
     written = {path.name for path in (tmp_path / "o").glob("[!.]*")}
-    assert written == {"summary.csv", "checks.csv", "fit.png", "fan.png", "traces.png"}
+    assert written == {
+        *("summary.csv", "checks.csv", "fit.png", "fan.png", "traces.png", "fit.nc", "report.html")
+    }
+    pd.testing.assert_frame_equal(bd.load("o/fit.nc").summary(), fit.summary())
+    for text in (values["checks"]["spread"]["sentence"], (tmp_path / "o/report.html").read_text()):
+        assert "Fit with --scale varying." in text
     assert "did not converge" in pd.read_csv("o/summary.csv")["note"][0]
 
 
@@ -70,6 +77,56 @@ def test_compare_prints_and_writes_the_ranking(run, tmp_path):
     assert pd.read_csv("o/comparison.csv")["model"].tolist() == ["student", "gaussian"]
     for name in ("bayes_factors", "predictive", "fit"):
         assert (tmp_path / "o" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.fixture
+def predict(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "id,Income,region\n=A1,1.5,north\nb,,north\nc,3,Süd\n"
+    (tmp_path / "new.csv").write_text(rows, "utf-8")
+
+    def command(name, *arguments):
+        return main(["predict", str(SAVED / name), *arguments]), *capsys.readouterr()
+
+    return command
+
+
+@pytest.mark.parametrize("options", [[], ["--model", "student"]])
+def test_predict_gives_the_quantiles_of_the_models_or_of_one(predict, options):
+    arguments = ["new.csv", "--quantiles", "97.5%", "0.1", "--json", "--out", "o", *options]
+    code, out, _ = predict("comparison.nc", *arguments)
+    values, written = strict(out), pd.read_csv("o/predictions.csv", index_col="row")
+    comparison, new = bd.load(SAVED / "comparison.nc"), pd.read_csv("new.csv").dropna()
+    density = (comparison.fits["student"] if options else comparison).predictive(new)
+    assert code == 0 and "1 of 3 rows lack a regressor" in " ".join(values["notes"])
+    assert written["id"].tolist() == ["'=A1", "b", "c"]
+    assert values["predictions"]["3"] == {"mean": None, "10%": None, "97.5%": None}
+    for column, level in (("10%", 0.1), ("97.5%", 0.975)):
+        assert density.cdf(written[column].dropna()) == pytest.approx([level, level])
+    assert written["mean"].dropna().tolist() == pytest.approx(density.mean())
+
+
+def test_predict_forecasts_a_series(predict):
+    code, out, _ = predict("series.nc", "--horizon", "3", "--json", "--seed", "0")
+    medians = [row["50%"] for row in strict(out)["predictions"].values()]
+    assert code == 0
+    assert medians == pytest.approx(bd.load(SAVED / "series.nc").forecast([1, 2, 3]).ppf(0.5))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["regression.nc"], "Give a FILE"),
+        (["regression.nc", "engel"], "no column 'region'"),
+        (["series.nc", "new.csv"], "Leave out FILE"),
+        (["state_model.nc"], "in Python"),
+        (["comparison.nc", "new.csv", "--model", "cauchy"], "Choose from"),
+        (["make.py", "new.csv"], "not a saved bayesdens fit"),
+    ],
+)
+def test_predict_explains_what_it_cannot_do(predict, arguments, message):
+    code, out, err = predict(*arguments)
+    assert (code, out) == (1, "") and message in err
 
 
 def test_auto_chooses_what_is_not_given(run, tmp_path):

@@ -14,11 +14,11 @@ import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from bayesdens.cli import compare, density, fit
+from bayesdens.cli import compare, density, fit, predict
 from bayesdens.cli.folder import Folder
 from bayesdens.cli.output import say, show, warnings_as_sentences
 
-COMMANDS = (fit, compare, density)
+COMMANDS = (fit, compare, predict, density)
 FAILED, INTERRUPTED = 1, 130
 
 

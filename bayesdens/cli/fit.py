@@ -1,7 +1,6 @@
 """``bayesdens fit``."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from bayesdens.cli import regression
@@ -40,9 +39,7 @@ def run(args: argparse.Namespace) -> Result:
         for name in {"degree", "scale"} & set(choices):
             choices[f"{name}s"] = [choices.pop(name)]
         comparison = select_model(args.formula, data, **choices, **fit_keywords(args))
-        return _with_details(
-            regression.comparison_result(args.formula, comparison), comparison.best
-        )
+        return regression.comparison_result(args.formula, comparison)
     fit = KernelRegression(args.formula, **choices).fit(data, **fit_keywords(args))
     result = Result(
         text=f"{fit}\n\n{fit.marginal_likelihood()}",
@@ -51,16 +48,4 @@ def run(args: argparse.Namespace) -> Result:
         tables=regression.fit_tables(fit),
         interrupted=fit.interrupted,
     )
-    return _with_details(result, fit)
-
-
-def _with_details(result: Result, fit: Any) -> Result:
-    """Add one fit's numbers, checks and figures."""
-    checks = fit.check()
-    return replace(
-        result,
-        text=f"{result.text}\n\n{checks}",
-        values={**result.values, **regression.fit_values(fit), "checks": checks.table},
-        tables={**result.tables, "checks": lambda: checks.table.rename_axis("check")},
-        figures={**result.figures, **regression.fit_figures(fit)},
-    )
+    return regression.with_details(result, fit, fit)

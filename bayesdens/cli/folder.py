@@ -1,20 +1,18 @@
 """The ``--out`` folder, in which a command replaces only files that it wrote itself."""
 
 import hashlib
-import io
 import os
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesdens.cli.output import Result, say
+from bayesdens.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 LEDGER = ".bayesdens-written"
-DOTS_PER_INCH = 200
 
 
 class Folder:
@@ -31,13 +29,21 @@ class Folder:
             raise OSError(f"--out needs a folder that can be written to, and '{nearest}' is not.")
 
     def save(self, result: Result) -> None:
-        """Write a result's tables and figures, and say where they are."""
+        """Write a result's tables, its fit, its figures and its report, and say where they are."""
         names = [self.write(f"{name}.csv", _csv(make())) for name, make in result.tables.items()]
-        if result.figures:
+        if result.report:
             import matplotlib
 
+            from bayesdens.storage import to_bytes
+
             matplotlib.use("Agg")
-        names += [self.write(f"{name}.png", _png(draw())) for name, draw in result.figures.items()]
+            names.append(self.write("fit.nc", to_bytes(result.report.subject)))
+            names += [self.write(f"{name}.png", png) for name, png in result.report.images.items()]
+            names.append(self.write("report.html", result.report.page().encode()))
+        for name, draw in result.figures.items():
+            from bayesdens.report.page import _png
+
+            names.append(self.write(f"{name}.png", _png(draw)))
         say(f"Wrote {', '.join(names)} to {self.path}.")
 
     def write(self, name: str, content: bytes) -> str:
@@ -51,12 +57,7 @@ class Folder:
             say(f"Note: {wanted} is not as bayesdens wrote it, so it was left alone.")
         with (self.path / LEDGER).open("ab") as ledger:
             ledger.write(_entry(target, content) + b"\n")
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-        try:
-            partial.write_bytes(content)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(target, content)
         return target.name
 
     def _is_free(self, file: Path) -> bool:
@@ -82,12 +83,3 @@ def _inert(cell: Any) -> Any:
     """Put a quote before text that a spreadsheet would take for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
-
-
-def _png(figure: "Figure") -> bytes:
-    import matplotlib.pyplot as plt
-
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-    plt.close(figure)
-    return image.getvalue()

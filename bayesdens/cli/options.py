@@ -24,11 +24,12 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
-def add_file(parser: argparse.ArgumentParser) -> None:
+def add_file(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
     """Add the FILE argument, which `read_data` reads."""
     parser.add_argument(
         "file",
         metavar="FILE",
+        nargs=nargs,
         help="a CSV, TSV, Excel or Parquet file, or a bundled data set: engel, grunfeld, macrodata",
     )
 
@@ -40,10 +41,12 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add_reader_options(parser)
 
 
-def add_output_options(parser: argparse.ArgumentParser) -> None:
+def add_output_options(
+    parser: argparse.ArgumentParser, written: str = "a report, the saved fit, figures and tables"
+) -> None:
     """Add the options that every command must have."""
     add = parser.add_argument_group("output").add_argument
-    add("--out", metavar="DIR", type=Path, help="write figures and CSV tables to this folder")
+    add("--out", metavar="DIR", type=Path, help=f"write {written} to this folder")
     add("--json", action="store_true", help="print JSON in place of the tables")
     add(
         "--seed",

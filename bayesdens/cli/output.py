@@ -7,14 +7,25 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from bayesdens.exceptions import BayesdensWarning
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
+
+    from bayesdens.checks import Checks
+    from bayesdens.report import Report
+
+COMMAND_WORDS = {
+    'scale="varying"': "--scale varying",
+    "shocks='student'": "--shocks student",
+    "with compare_errors": "with bayesdens compare",
+    "a time-series model": "bayesdens density",
+    "and GARCH": "and --model garch",
+}
+"""How the remedies that checks name in Python are spelt on the command line."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +40,10 @@ class Result:
         For ``--json``. Tables become objects keyed by row, and NaN or infinity becomes null.
     notes
         Caveats for ``--json``, to which the warnings raised on the way are added.
-    tables, figures
+    tables
         For ``--out``, by file name without its extension. They are made only if asked for.
+    report
+        For ``--out``: the fit or comparison to save, with its figures and its page.
     interrupted
         Whether Ctrl-C cut the sampling short.
     """
@@ -39,8 +52,21 @@ class Result:
     values: Mapping[str, Any]
     notes: tuple[str, ...] = ()
     tables: Mapping[str, Callable[[], "pd.DataFrame"]] = field(default_factory=dict)
-    figures: Mapping[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    report: "Report | None" = None
+    figures: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     interrupted: bool = False
+
+
+def checks_of(fit: Any) -> "Checks":
+    """A fit's checks, with remedies that name options and commands."""
+    from bayesdens.checks import Checks
+
+    def reworded(sentence: str) -> str:
+        for python, command in COMMAND_WORDS.items():
+            sentence = sentence.replace(python, command)
+        return sentence
+
+    return Checks([replace(check, sentence=reworded(check.sentence)) for check in fit.check()])
 
 
 def say(sentence: str) -> None:

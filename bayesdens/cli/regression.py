@@ -2,14 +2,14 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from bayesdens.cli.options import add_file, read_data
-from bayesdens.cli.output import Result
+from bayesdens.cli.output import Result, checks_of
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 ERRORS = ("gaussian", "student", "kernel", "mixture", "robust-kernel")
 MODEL_OPTIONS = ("errors", "degree", "scale", "priors")
@@ -69,7 +69,7 @@ def comparison_result(formula: str, comparison: Any) -> Result:
     name, rows, summary = next(iter(fits)), len(best.design.y), best.summary()
     estimates = summary.copy()
     estimates.attrs["notes"] = ()  # They are already under the ranking.
-    return Result(
+    ranking = Result(
         text=f"{formula}, {rows:,} rows\n\n{comparison}\n\nEstimates for {name}\n{estimates!r}",
         values={
             "formula": formula,
@@ -81,12 +81,22 @@ def comparison_result(formula: str, comparison: Any) -> Result:
         },
         notes=comparison.notes,
         tables={"comparison": lambda: comparison.table, **fit_tables(best)},
-        figures={
-            "bayes_factors": comparison.plot,
-            "predictive": _figure("plot_predictive", dict(list(fits.items())[:5])),
-            "fit": best.plot,
-        },
         interrupted=any(fit.interrupted for fit in fits.values()),
+    )
+    return with_details(ranking, comparison, best)
+
+
+def with_details(result: Result, subject: Any, fit: Any) -> Result:
+    """Add the numbers and checks of `fit`, and the report on it or on the comparison it won."""
+    from bayesdens.report import Report
+
+    checks, values = checks_of(fit), fit_values(fit)
+    return replace(
+        result,
+        text=f"{result.text}\n\n{checks}",
+        values={**values, **result.values, "checks": checks.table},
+        tables={**result.tables, "checks": lambda: checks.table.rename_axis("check")},
+        report=Report(subject, checks),
     )
 
 
@@ -94,20 +104,3 @@ def fit_tables(fit: Any) -> dict[str, Callable[[], "pd.DataFrame"]]:
     """A fit's tables for ``--out``, each of which says so if the fit did not converge."""
     caveat = {} if fit.converged else {"note": fit.problems[0]}
     return {"summary": lambda: fit.summary().assign(**caveat).rename_axis("parameter")}
-
-
-def fit_figures(fit: Any) -> dict[str, Callable[[], "Figure"]]:
-    """A fit's figures for ``--out``."""
-    figures = {"fit": fit.plot, "fan": _figure("plot_fan", fit), "traces": fit.plot_traces}
-    if sum(regressor.kind == "continuous" for regressor in fit.design.regressors) > 1:
-        figures["surface"] = _figure("plot_surface", fit)
-    return figures
-
-
-def _figure(name: str, subject: Any) -> Callable[[], "Figure"]:
-    def draw() -> "Figure":
-        from bayesdens.plots import regression
-
-        return getattr(regression, name)(subject)
-
-    return draw

@@ -95,7 +95,7 @@ def beyond_the_data() -> Iterator[None]:
 def describe(design: Design, row: Floats, besides: tuple[int, ...] = (), width: int = 60) -> str:
     """Words such as "At age = 40, region = north", or nothing if no regressor is left."""
     parts = [
-        f"{regressor.name}\xa0=\xa0{_value(regressor, row[j])}"
+        f"{regressor.name}\xa0=\xa0{in_words(regressor, row[j])}"
         for j, regressor in enumerate(design.regressors)
         if j not in besides
     ]
@@ -103,7 +103,8 @@ def describe(design: Design, row: Floats, besides: tuple[int, ...] = (), width: 
     return plain(text.replace("\xa0", " ")) if parts else ""
 
 
-def _value(regressor: Regressor, value: float) -> str:
+def in_words(regressor: Regressor, value: float) -> str:
+    """An encoded value as the user knows it: a level, a date or a number."""
     if regressor.levels:
         return str(regressor.levels[int(value)])
     if regressor.is_date:

@@ -1,0 +1,145 @@
+"""``bayesdens predict``."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from bayesdens.cli import options
+from bayesdens.cli.output import Result
+from bayesdens.exceptions import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+QUANTILES = (0.05, 0.5, 0.95)
+NEGLIGIBLE = 1e-6
+"""A model with less posterior probability than this is not worth its time in an average."""
+
+
+def register(subparsers: Any) -> None:
+    """Add the command."""
+    parser = subparsers.add_parser(
+        "predict",
+        help="predict from a saved fit, with quantiles",
+        description="Print the outcome's mean and quantiles for each row of FILE. For a saved time "
+        "series, leave FILE out: it is forecast. A saved comparison averages over its models.",
+        epilog="Example: bayesdens predict results engel --quantiles 0.01 0.5 0.99",
+    )
+    parser.add_argument("fit", metavar="FIT", help="a saved fit, or the --out folder that holds it")
+    options.add_file(parser, nargs="?")
+    add = parser.add_argument_group("prediction").add_argument
+    add(
+        "--quantiles",
+        metavar="P",
+        nargs="+",
+        type=_probability,
+        default=QUANTILES,
+        help=f"of the outcome (default: {' '.join(map(str, QUANTILES))})",
+    )
+    add("--model", metavar="NAME", help="one model of a comparison, or 'best'")
+    add("--horizon", metavar="N", type=options.at_least(1), help="steps to forecast (default: 1)")
+    options.add_output_options(parser, "FILE's rows with their predictions, as CSV,")
+    options.add_reader_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> Result:
+    """Predict each row, or each step ahead."""
+    new = options.read_data(args) if args.file else None
+
+    import numpy as np
+    import pandas as pd
+
+    from bayesdens.density import Average
+    from bayesdens.tables import significant
+
+    fits, weights = _models(args)
+    first = next(iter(fits.values()))
+    predict = _regression if hasattr(first, "design") else _forecast
+    rows, means, densities = zip(*(predict(fit, new, args) for fit in fits.values()), strict=True)
+    density, levels = Average(densities, weights), sorted(set(args.quantiles))
+    columns = np.vstack([np.average(means, 0, weights), density.ppf(np.array(levels)[:, None])])
+    names = ["mean", *(f"{100 * level:.10g}%" for level in levels)]
+    table = pd.DataFrame(columns.T, rows[0].index, names)
+
+    response, notes = first.posterior.likelihood.name, list(density.notes)
+    if blank := table["mean"].isna().sum():
+        notes.append(f"{blank:,} of {len(table):,} rows lack a regressor and have no prediction.")
+    source = f", averaged over {len(fits)} models" if len(fits) > 1 else ""
+    shown = pd.concat([rows[0], table.map(significant, na_action="ignore")], axis=1)
+    whole = pd.concat([rows[0] if new is None else new, table], axis=1)
+    if problems := [problem for fit in fits.values() for problem in fit.problems]:
+        whole.insert(whole.shape[1], "note", problems[0], allow_duplicates=True)
+    return Result(
+        text="\n".join([f"Predictions of {response}{source}", shown.to_string(na_rep=""), *notes]),
+        values={
+            "response": response,
+            "models": dict(zip(fits, weights, strict=True)),
+            "converged": all(fit.converged for fit in fits.values()),
+            "predictions": table,
+        },
+        notes=tuple(notes),
+        tables={"predictions": lambda: whole.rename_axis(whole.index.name or "row")},
+    )
+
+
+def _probability(text: str) -> float:
+    try:
+        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        value = 0.0
+    if not 0 < value < 1:
+        raise argparse.ArgumentTypeError(f"needs a probability such as 0.05 or 5%, not {text!r}")
+    return value
+
+
+def _models(args: argparse.Namespace) -> tuple[dict[str, Any], Any]:
+    """The fits to average over, by name, and their weights."""
+    from pathlib import Path
+
+    from bayesdens.comparison import Comparison
+    from bayesdens.data.columns import listing
+    from bayesdens.fit import Fit
+    from bayesdens.storage import load
+
+    path = Path(args.fit).expanduser()
+    saved = load(path / "fit.nc" if path.is_dir() else path)
+    if not isinstance(saved, Comparison):
+        if args.model not in (None, "best"):
+            raise DataError(f"'{args.fit}' holds one fit, so leave out --model.")
+        return {repr(saved.model): saved}, [1.0]
+    fits = {str(name): fit for name, fit in saved.fits.items()}
+    shares = dict(zip(fits, saved.table["probability"], strict=True))
+    if args.model:
+        name = next(iter(fits)) if args.model == "best" and "best" not in fits else args.model
+        if name not in fits:
+            raise DataError(f"There is no model {name!r}. Choose from {listing(fits)}.")
+        shares = {name: 1.0}
+    shares = {name: share for name, share in shares.items() if share > NEGLIGIBLE}
+    if bare := [name for name in shares if not isinstance(fits[name], Fit)]:
+        raise DataError(f"Only the marginal likelihood of {listing(bare)} was saved. Use --model.")
+    return {name: fits[name] for name in shares}, list(shares.values())
+
+
+def _regression(fit: Any, new: Any, args: argparse.Namespace) -> tuple["pd.DataFrame", Any, Any]:
+    """The columns that the formula reads, the curve, and the outcome's density."""
+    from bayesdens.data.columns import column_positions
+
+    if new is None or args.horizon:
+        raise DataError("This fit is a regression. Give a FILE of new rows, and no --horizon.")
+    names = [name for term in fit.design.terms for name in (term.name, *term.columns)]
+    used = sorted({at for name in names for at in column_positions(new, name)})
+    return new.iloc[:, used], fit.predict(new)["mean"].to_numpy(), fit.predictive(new)
+
+
+def _forecast(fit: Any, new: Any, args: argparse.Namespace) -> tuple["pd.DataFrame", Any, Any]:
+    """The steps ahead, and the mean and density at each."""
+    import pandas as pd
+
+    if new is not None:
+        raise DataError(
+            "This fit is of a time series, which is forecast from its own last value. Leave out "
+            "FILE and give --horizon. To use newer values, fit again with bayesdens density."
+        )
+    steps = pd.RangeIndex(1, (args.horizon or 1) + 1, name="steps ahead")
+    density = fit.forecast(steps, random_seed=args.seed)
+    return pd.DataFrame(index=steps), density.mean(), density

@@ -1,0 +1,111 @@
+import base64
+import re
+from html.parser import HTMLParser
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayesdens as bd
+from bayesdens.report import Report
+from bayesdens.report.regression import RegressionAccount, turning_points
+from bayesdens.report.series import SeriesAccount
+from tests.saved.make import HERE
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesdens.exceptions.BayesdensWarning")
+SHORT = {"draws": 20, "tune": 0, "chains": 2, "cores": 1, "random_seed": 1}
+NAME, LEVEL, MODEL = '<u>"cost" $a_{$ & more', "</td><u>x", "<u>model"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for key, value in attributes if key in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data + " "
+
+
+def numbers_in(sentence):
+    return [float(n) for n in re.findall(r"(?<![±\d.])-?\d+\.?\d*", sentence)]
+
+
+@pytest.fixture(scope="module")
+def fit():
+    rng = np.random.default_rng(0)
+    x, level = rng.uniform(0, np.pi, 150), rng.choice([LEVEL, "b"], 150)
+    y = 10 * np.sin(x) + 5 * (level == "b") + rng.normal(0, 1, 150)
+    data = pd.DataFrame({NAME: x, "group": level, "y": y})
+    return bd.KernelRegression(f"y ~ `{NAME}` + group", "gaussian", 1).fit(data, **SHORT)
+
+
+def test_page_is_self_contained_and_names_stay_text(fit, tmp_path):
+    before = plt.get_fignums()
+    bd.bayes_factors({MODEL: fit, "twin": fit}).report(tmp_path / "page.html")
+    page = Page((tmp_path / "page.html").read_text("utf-8"))
+    assert not page.tags & {"u", "script", "link"} and plt.get_fignums() == before
+    assert all(name in page.text for name in (f"h[{NAME}]", LEVEL, MODEL))
+    images = [base64.b64decode(s.removeprefix("data:image/png;base64,")) for s in page.sources]
+    assert [image[:4] for image in images] == [b"\x89PNG"] * 5
+    conclusion = page.text.split("Conclusion")[1].split("Figures")[0]
+    for phrase in ("at 50%", "can hardly tell", "did not converge", "evidence is unreliable"):
+        assert phrase in conclusion
+    assert "passed every check" not in conclusion
+
+
+def test_conclusion_tells_the_true_curve(fit):
+    accuracy, along, by_group, _ = RegressionAccount(fit).findings()
+    rows, share, low, high = numbers_in(accuracy)
+    assert rows == 150 and share == pytest.approx(100 - 100 / fit.design.y.var(), abs=3)
+    assert fit.residuals().between(low, high).mean() == pytest.approx(0.9, abs=0.02)
+    assert re.findall("rises|falls", along) == ["rises", "falls"]
+    assert numbers_in(along)[3] == pytest.approx(np.pi / 2, abs=0.3)
+    assert numbers_in(by_group) == pytest.approx([10, 15], abs=1) and by_group.endswith("at b.")
+
+
+@given(st.lists(st.floats(-5, 5), min_size=2, max_size=20))
+def test_turning_points_alternate_and_exceed_the_noise(curve):
+    mean = np.array(curve)
+    moves = np.diff(mean[turning_points(mean, np.full(len(mean), 1.0))])
+    assert np.all(np.abs(moves) > np.sqrt(2)) and np.all(moves[1:] * moves[:-1] < 0)
+    assert bool(len(moves)) == (np.ptp(mean) > np.sqrt(2))
+
+
+def test_series_report_gives_the_long_run_interval(tmp_path):
+    fit = bd.load(HERE / "series.nc")  # An AR(1) with a stationary standard deviation of 1.25.
+    fit.report(tmp_path / "page.html")
+    page = Page((tmp_path / "page.html").read_text("utf-8"))
+    _, low, high, *_ = numbers_in(page.text.split("In the long run")[1])
+    assert [low, high] == pytest.approx([-2.06, 2.06], abs=0.6) and len(page.sources) == 4
+
+
+def test_a_random_walk_gets_a_forecast_and_no_long_run_density():
+    walk = np.cumsum(np.random.default_rng(0).normal(0.5, 1, 100))
+    account = SeriesAccount(bd.AR().fit(walk, **SHORT))
+    assert "no long-run density" in account.findings()[1]
+    assert list(account.quantiles) == ["forecast 1 ahead"] and "density" not in account.pictures()
+
+
+@pytest.mark.parametrize(
+    ("lead", "prior", "phrase"),
+    [(np.log(30), 1, "is strong (a Bayes factor of 30)"), (-2, 100, "the data favour “b”")],
+)
+def test_ranking_in_words(lead, prior, phrase):
+    estimates = {n: bd.MarginalLikelihood(v, 0.01, "bridge") for n, v in (("a", lead), ("b", 0))}
+    assert phrase in Report(bd.bayes_factors(estimates, {"a": prior, "b": 1})).page()
+
+
+def test_notebook_display(fit):
+    shown = (fit, f"h[{NAME}]"), (fit.check(), NAME), (bd.bayes_factors({MODEL: fit}), MODEL)
+    for thing, name in shown:
+        page = Page(thing._repr_html_())
+        assert "table" in page.tags and "u" not in page.tags
+        assert name in page.text and "did not converge" in page.text
