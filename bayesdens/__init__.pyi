@@ -44,3 +44,4 @@ from .studies.scores import compare_backtests as compare_backtests
 from .exceptions import LongRunWarning as LongRunWarning
 from .sampling.steps import AdaptiveRandomWalk as AdaptiveRandomWalk
 from .sampling.steps import TailoredMetropolis as TailoredMetropolis
+from .storage import load as load

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 from bayesdens.arrays import Floats
+from bayesdens.markup import for_notebook, verdicts
 
 LEVEL = 0.005
 """The p-value below which a check fails, so that a sound model seldom fails any of them."""
@@ -53,6 +54,9 @@ class Checks:
     def __repr__(self) -> str:
         lines = (f"{'ok  ' if check.passed else 'FAIL'} {check.sentence}" for check in self)
         return "\n".join(fill(line, 100, subsequent_indent=" " * 5) for line in lines)
+
+    def _repr_html_(self) -> str:
+        return for_notebook(verdicts(self))
 
 
 def normal_scores(pit: Floats) -> Floats:

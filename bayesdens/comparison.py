@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from bayesdens import markup
 from bayesdens.evidence.result import MarginalLikelihood, with_error
 from bayesdens.evidence.sensitivity import under_stretched_priors
 from bayesdens.exceptions import ConvergenceWarning, DataError
+from bayesdens.files import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -168,12 +170,41 @@ class Comparison:
 
         return plot_sensitivity(self.prior_sensitivity(scales), GRADES, ax)
 
+    def plot_predictive(self, at: Any = None) -> Figure:
+        """Draw the five best regressions' predictive densities at one row, or at a typical one."""
+        from bayesdens.plots.regression import plot_predictive
+
+        self._require("design", "plot_predictive()")
+        return plot_predictive(dict(list(self.fits.items())[:5]), at)
+
+    def save(self, path: FilePath) -> None:
+        """Write every fit and the ranking to one netCDF file, for `bayesdens.load`."""
+        from bayesdens.storage import save
+
+        save(self, path)
+
+    def report(self, path: FilePath) -> None:
+        """Write one self-contained HTML page: the ranking, and then the best fit."""
+        from bayesdens.report import write_report
+
+        write_report(self, path)
+
     def __repr__(self) -> str:
+        rows, notes = self._display()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map("{:{}{}}".format, row, "<>>><", widths)).rstrip() for row in rows]
+        below = [textwrap.fill(note, 100, subsequent_indent="  ") for note in notes]
+        return "\n".join([*lines, "", *below]).rstrip()
+
+    def _repr_html_(self) -> str:
+        rows, notes = self._display()
+        return markup.for_notebook(markup.table(rows, "<>>><"), markup.bullets(notes))
+
+    def _display(self) -> tuple[list[list[str]], list[str]]:
+        """The table's cells as text, and the sentences that go below it."""
         table = self.table
         header = ["model", "log marginal likelihood", "log Bayes factor", "probability", "evidence"]
         rows = [header, *(_cells(name, row) for name, row in table.iterrows())]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map("{:{}{}}".format, row, "<>>><", widths)).rstrip() for row in rows]
         below = [
             f"* {name} is {each.verdict}."
             for name, each in self.marginal_likelihoods.items()
@@ -185,9 +216,7 @@ class Comparison:
             shares = ", ".join(f"{name} {share:.3g}" for name, share in self.prior.items())
             below.append(f"Prior probabilities: {shares}.")
         said = tuple(text for each in self.marginal_likelihoods.values() for text in each.problems)
-        below += [note for note in self.notes if not note.endswith(said)]
-        below = [textwrap.fill(note, 100, subsequent_indent="  ") for note in below]
-        return "\n".join([*lines, "", *below]).rstrip()
+        return rows, below + [note for note in self.notes if not note.endswith(said)]
 
 
 def bayes_factors(

@@ -23,7 +23,7 @@ class NotedFrame(pd.DataFrame):
 
     def __repr__(self) -> str:
         notes = (fill(note, 100) for note in self.attrs.get("notes", ()))
-        digits = {"display.float_format": _significant, "display.max_columns": 20}
+        digits = {"display.float_format": significant, "display.max_columns": 20}
         with pd.option_context(*chain(*digits.items()), "display.width", 120):
             return "\n".join([super().__repr__(), *notes])
 
@@ -32,6 +32,6 @@ class NotedFrame(pd.DataFrame):
         return table and table + "".join(f"<p>{escape(n)}</p>" for n in self.attrs.get("notes", ()))
 
 
-def _significant(value: float) -> str:
+def significant(value: float) -> str:
     """Four significant digits, or one decimal where those would need an exponent."""
     return f"{value:.1f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
