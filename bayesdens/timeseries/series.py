@@ -89,7 +89,7 @@ class Series:
     def extended(self, steps: int | np.integer) -> "Series":
         """This series followed by a gap, across which a filter forecasts."""
         y = np.append(self.y, np.full(steps, np.nan))
-        x = np.pad(self.x, [(0, 0), (0, steps)], constant_values=np.nan)
+        x = np.pad(self.x, [(0, 0), (0, int(steps))], constant_values=np.nan)
         return replace(self, y=y, x=x, known=self.known or len(self.y))
 
     def lagged(self, lags: int) -> Floats:

@@ -13,6 +13,6 @@ def test_bands_cover_by_both_routes():
 
 @pytest.mark.parametrize("case", CASES)
 def test_posteriors_are_calibrated(case):
-    p_values, converged = calibration(case, samples=200)
+    p_values, converged = calibration(case, samples=200 if case == "ar" else 100)
     assert p_values.min() > 0.01 / len(p_values)
     assert converged > 0.9

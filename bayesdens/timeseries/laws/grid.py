@@ -13,7 +13,7 @@ from bayesdens.timeseries.mixture import Mixture
 from bayesdens.timeseries.series import Series
 
 REACH = 5.0
-"""The first grid spans this many stationary standard deviations each way."""
+"""The first grid spans at least this many stationary standard deviations each way."""
 EDGE_MASS, CONCENTRATION = 1e-4, 0.35
 """The grid grows if an end node ever gets more, or the state ever spans under three nodes."""
 MOST_NODES = 640
@@ -39,7 +39,8 @@ class GridLaw(Law):
         centre, spread, step = self._layout()
         if not 0 < step <= spread < np.inf:
             raise Undefined("The latent state has no spread at these parameters.")
-        below = above = REACH * spread
+        # A longer series strays further, and a grid that is too small costs a second pass.
+        below = above = max(REACH, 1 + np.sqrt(2 * np.log(len(series.y)))) * spread
         negligible = 1e-11
         while True:
             wanted = (below + above) / step + 1
