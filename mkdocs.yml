@@ -1,0 +1,51 @@
+site_name: bayesdens
+site_description: Bayesian kernel regression, Bayes factors and predictive densities on PyMC
+use_directory_urls: false # The built site then works straight from its folder.
+
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+extra_css: [site.css]
+hooks: [docs/hooks.py]
+exclude_docs: "*.py*"
+
+nav:
+  - index.md
+  - Tutorials:
+      - regression.md
+      - bayes-factors.md
+      - time-series.md
+      - backtests.md
+      - state-prices.md
+      - replication.md
+  - Using it:
+      - data.md
+      - command-line.md
+      - reports.md
+      - saving.md
+      - scikit-learn.md
+      - extending.md
+  - Methods:
+      - regression-methods.md
+      - time-series-methods.md
+      - limits.md
+      - performance.md
+  - reference.md
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: { warnings: false }
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
