@@ -98,12 +98,18 @@ def test_predict_gives_the_quantiles_of_the_models_or_of_one(predict, options):
     values, written = strict(out), pd.read_csv("o/predictions.csv", index_col="row")
     comparison, new = bd.load(SAVED / "comparison.nc"), pd.read_csv("new.csv").dropna()
     density = (comparison.fits["student"] if options else comparison).predictive(new)
-    assert code == 0 and "1 of 3 rows lack a regressor" in " ".join(values["notes"])
+    assert code == 0 and "No prediction for 1 of 3 rows" in " ".join(values["notes"])
     assert written["id"].tolist() == ["'=A1", "b", "c"]
     assert values["predictions"]["3"] == {"mean": None, "10%": None, "97.5%": None}
     for column, level in (("10%", 0.1), ("97.5%", 0.975)):
         assert density.cdf(written[column].dropna()) == pytest.approx([level, level])
     assert written["mean"].dropna().tolist() == pytest.approx(density.mean())
+
+
+def test_predict_names_a_far_row_as_the_file_does(predict, tmp_path):
+    (tmp_path / "far.csv").write_text("income,region\n2,north\n900,north\n")
+    _, out, err = predict("regression.nc", "far.csv")
+    assert "the first is row 3" in out and not err
 
 
 def test_predict_forecasts_a_series(predict):

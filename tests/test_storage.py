@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import warnings
 from decimal import Decimal
 
 import h5py
@@ -22,12 +23,15 @@ from bayesdens.storage.models import MODELS
 from bayesdens.storage.priors import DISTRIBUTIONS, build_prior, describe_prior
 from tests.saved.make import HERE, NAMES, observation, results
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesdens.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error:This release gives the saved draws", "ignore::bayesdens.ConvergenceWarning"
+)
 SHORT = {"draws": 20, "tune": 0, "chains": 2, "cores": 1, "random_seed": 1}
 
 
 def saved(name):
-    return bd.load(HERE / f"{name}.nc", observation=observation)
+    with warnings.catch_warnings(action="ignore"):  # Default priors may have changed since.
+        return bd.load(HERE / f"{name}.nc", observation=observation)
 
 
 @pytest.fixture
@@ -162,6 +166,7 @@ def test_comparison_keeps_its_table_and_its_prior_sensitivity(series, reload, sa
         assert chib == pytest.approx(fit.marginal_likelihood("chib").log_value, abs=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore:This release gives the saved draws")
 def test_comparison_with_bare_marginal_likelihoods(reload):
     fit = saved("series")
     bare = {"first": bd.MarginalLikelihood(0.0, 0.1, "bridge"), "last": fit.marginal_likelihood()}
@@ -171,6 +176,7 @@ def test_comparison_with_bare_marginal_likelihoods(reload):
     np.testing.assert_array_equal(again.fits["last"].observed, fit.series.y)
 
 
+@pytest.mark.filterwarnings("ignore:This release gives the saved draws")
 @pytest.mark.parametrize("name", NAMES)
 def test_pickling_and_saving_again_change_nothing(name, reload):
     first = saved(name)
@@ -240,6 +246,21 @@ def test_a_prior_that_cannot_be_described_is_refused_before_writing(make, messag
     with pytest.raises(ValueError, match=message):
         fit.save(path)
     assert not list(path.parent.iterdir())
+
+
+def test_an_argument_that_cannot_be_described_is_refused(path):
+    fit = saved("series")
+    fit.model.order = object()
+    with pytest.raises(ValueError, match="argument 'order'"):
+        fit.save(path)
+
+
+@pytest.mark.parametrize("priors", ["paper", {"h[income]": 0.3, "sigma2": 0.04}])
+def test_paper_and_partly_fixed_priors(data, reload, priors):
+    model = bd.KernelRegression("spend ~ income + region", "student", priors=priors)
+    fit = model.fit(data, **SHORT)
+    again = reload(fit)
+    assert repr(again) == repr(fit) and results(again) == results(fit)
 
 
 LABELS = st.recursive(

@@ -1,11 +1,13 @@
 """``bayesdens predict``."""
 
 import argparse
+import re
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from bayesdens.cli import options
 from bayesdens.cli.output import Result
-from bayesdens.exceptions import DataError
+from bayesdens.exceptions import DataError, ExtrapolationWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,27 +48,16 @@ def run(args: argparse.Namespace) -> Result:
     """Predict each row, or each step ahead."""
     new = options.read_data(args) if args.file else None
 
-    import numpy as np
     import pandas as pd
 
-    from bayesdens.density import Average
     from bayesdens.tables import significant
 
     fits, weights = _models(args)
-    first = next(iter(fits.values()))
-    predict = _regression if hasattr(first, "design") else _forecast
-    rows, means, densities = zip(*(predict(fit, new, args) for fit in fits.values()), strict=True)
-    density, levels = Average(densities, weights), sorted(set(args.quantiles))
-    columns = np.vstack([np.average(means, 0, weights), density.ppf(np.array(levels)[:, None])])
-    names = ["mean", *(f"{100 * level:.10g}%" for level in levels)]
-    table = pd.DataFrame(columns.T, rows[0].index, names)
-
-    response, notes = first.posterior.likelihood.name, list(density.notes)
-    if blank := table["mean"].isna().sum():
-        notes.append(f"{blank:,} of {len(table):,} rows lack a regressor and have no prediction.")
+    inputs, table, notes = _predictions(list(fits.values()), weights, new, args)
+    response = next(iter(fits.values())).posterior.likelihood.name
     source = f", averaged over {len(fits)} models" if len(fits) > 1 else ""
-    shown = pd.concat([rows[0], table.map(significant, na_action="ignore")], axis=1)
-    whole = pd.concat([rows[0] if new is None else new, table], axis=1)
+    shown = pd.concat([inputs, table.map(significant, na_action="ignore")], axis=1)
+    whole = pd.concat([inputs if new is None else new, table], axis=1)
     if problems := [problem for fit in fits.values() for problem in fit.problems]:
         whole.insert(whole.shape[1], "note", problems[0], allow_duplicates=True)
     return Result(
@@ -82,6 +73,30 @@ def run(args: argparse.Namespace) -> Result:
     )
 
 
+def _predictions(
+    fits: list[Any], weights: list[float], new: Any, args: argparse.Namespace
+) -> tuple["pd.DataFrame", "pd.DataFrame", list[str]]:
+    """What each row's prediction rests on, its mean and quantiles, and the caveats."""
+    import numpy as np
+    import pandas as pd
+
+    from bayesdens.density import Average
+
+    predict = _regression if hasattr(fits[0], "design") else _forecast
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):  # It is a note.
+        (inputs, *_), means, densities = zip(*(predict(f, new, args) for f in fits), strict=True)
+    density, levels = Average(densities, weights), sorted(set(args.quantiles))
+    columns = np.vstack([np.average(means, 0, weights), density.ppf(np.array(levels)[:, None])])
+    table = pd.DataFrame(columns.T, inputs.index, ["mean", *(f"{100 * p:.10g}%" for p in levels)])
+    notes = [
+        re.sub(r"at position (\d+)", lambda found: f"row {table.index[int(found[1])]}", note)
+        for note in density.notes
+    ]
+    if blank := table["mean"].isna().sum():
+        notes.append(f"No prediction for {blank:,} of {len(table):,} rows, which lack a regressor.")
+    return inputs, table, notes
+
+
 def _probability(text: str) -> float:
     try:
         value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -92,7 +107,7 @@ def _probability(text: str) -> float:
     return value
 
 
-def _models(args: argparse.Namespace) -> tuple[dict[str, Any], Any]:
+def _models(args: argparse.Namespace) -> tuple[dict[str, Any], list[float]]:
     """The fits to average over, by name, and their weights."""
     from pathlib import Path
 

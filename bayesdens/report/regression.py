@@ -1,6 +1,7 @@
 """A kernel regression in words."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ class RegressionAccount(Account):
 
     def __init__(self, fit: RegressionFit) -> None:
         self.fit, self.design = fit, fit.design
-        self.title = str(fit.model.formula)
+        names = ", ".join(regressor.name for regressor in self.design.regressors)
+        self.title = f"How {self.design.response} depends on {names}"
         self.glossary = " ".join(MEANINGS[name] for name in fit.draws(1) if name in MEANINGS)
 
     def findings(self) -> list[str]:
@@ -77,10 +79,7 @@ class RegressionAccount(Account):
         from bayesdens.plots import slices
 
         design, regressor = self.design, self.design.regressors[j]
-        if regressor.name in self.fit.smoothed_out and (
-            regressor.levels or not self.fit.model.degree
-        ):
-            return f"{regressor.name} has no detectable effect."
+        name, smoothed_out = regressor.name, regressor.name in self.fit.smoothed_out
         x = _path(design.x[:, j], bool(regressor.levels))
         with slices.beyond_the_data():
             curve = self.fit.predict(slices.rows_along(design, {j: x}))
@@ -90,25 +89,19 @@ class RegressionAccount(Account):
             where = slices.in_words(regressor, x[i])
             return f"{self._number(mean[i])} (±{self._number(half[i])}) at {where}"
 
-        if regressor.levels:
-            high, low = int(mean.argmax()), int(mean.argmin())
-            if mean[high] - mean[low] > np.hypot(half[high], half[low]):
-                return (
-                    f"By {regressor.name}, {design.response} ranges from {at(low)} to {at(high)}."
-                )
-            return f"{design.response} shows no clear difference by {regressor.name}."
-        turns = turning_points(mean, half)
-        if not turns:
-            return f"{design.response} shows no clear change along {regressor.name}."
-        first, *rest = turns
-        moves = [
-            f"{'rises' if mean[end] > mean[start] else 'falls'} to {at(end)}"
-            for start, end in zip(turns, rest, strict=False)
-        ]
-        return (
-            f"As {regressor.name} increases, {design.response} starts from {at(first)} and "
-            f"{', then '.join(moves)}."
-        )
+        if not regressor.levels and (turns := turning_points(mean, half)):
+            moves = ", then ".join(
+                f"{'rises' if mean[end] > mean[start] else 'falls'} to {at(end)}"
+                for start, end in pairwise(turns)
+            )
+            return f"As {name} increases, {design.response} starts from {at(turns[0])} and {moves}."
+        ends = [int(mean.argmin()), int(mean.argmax())]
+        reach = f"Depending on {name}, {design.response} ranges from {at(ends[0])} to {at(ends[1])}"
+        if np.ptp(mean) > np.hypot(*half[ends]):
+            return f"{reach}."
+        if smoothed_out:
+            return f"{name} has no detectable effect."
+        return f"{reach}. The intervals overlap, so the size of this effect is uncertain."
 
 
 def _path(column: Floats, has_levels: bool) -> Floats:

@@ -70,7 +70,7 @@ def load(
     tree = _read(path)
     code = UserCode(list(classes), {"transition": transition, "observation": observation})
     try:
-        build = {"fit": fits.build_fit, "comparison": fits.build_comparison}
+        build: dict[str, Any] = {"fit": fits.build_fit, "comparison": fits.build_comparison}
         description = values.loads(tree.attrs["bayesdens_description"])
         return build[tree.attrs["bayesdens_kind"]](description, tree, code)
     except DataError:

@@ -70,7 +70,8 @@ def build_fit(description: dict[str, Any], node: Any, code: UserCode, name: obje
 
 def describe_comparison(comparison: Comparison) -> Stored:
     """Each model in order of rank. The best one's groups are at the top, for ArviZ."""
-    entries, groups = [], {}
+    entries = []
+    groups: dict[str, Dataset] = {}
     for rank, (name, fit) in enumerate(comparison.fits.items(), 1):
         estimate = comparison.marginal_likelihoods[name]
         described, own = _describe_member(name, fit)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 import bayesdens
 from bayesdens.exceptions import DataError
 from bayesdens.storage.priors import build_prior, describe_prior
@@ -57,6 +59,12 @@ def describe_model(model: Any) -> dict[str, Any]:
     priors = arguments.pop("priors", None)
     if isinstance(priors, Mapping):
         priors = {key: describe_prior(key, prior) for key, prior in priors.items()}
+    for key, value in arguments.items():
+        if not (value is None or callable(value) or np.asarray(value).dtype.kind in "biufU"):
+            raise ValueError(
+                f"{name}'s argument {key!r} is a {type(value).__name__}, which a saved fit cannot "
+                "describe, so nothing was written. Use numbers, text or functions as arguments."
+            )
     return {
         "class": name,
         "built_in": name in MODELS and type(model) is getattr(bayesdens, name),

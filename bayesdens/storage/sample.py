@@ -12,7 +12,8 @@ from bayesdens.sample import Candidates, Sample
 
 def describe_sample(sample: Sample, prior: Prior) -> Dataset:
     """The draws and any candidates, each with its log posterior and log proposal density."""
-    offers, arrays = sample.candidates, {}
+    offers = sample.candidates
+    arrays: dict[str, Any] = {}
     parts: dict[str, Any] = {"draw": sample, **({"candidate": offers} if offers else {})}
     for name, part in parts.items():
         dims = ("chain", name)
