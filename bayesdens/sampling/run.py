@@ -107,7 +107,7 @@ class Run:
                         return False
                     if done:
                         break
-                    next_check = min(cap, int(made * (2 if self.draws else 1.2)))
+                    next_check = min(cap, int(made * (2 if self.draws else 1.1)))
         except KeyboardInterrupt:
             if not self._blocks:
                 raise
