@@ -182,8 +182,12 @@ class Fit:
         return f"{self.model!r}\n{heading}\n{self.summary()!r}"
 
     def _repr_html_(self) -> str:
-        model, size, *_ = repr(self).splitlines()
+        model, size = self._heading()
         return for_notebook(element("strong", model), element("p", size), numbers(self.summary()))
+
+    def _heading(self) -> list[str]:
+        """What is printed above the summary: the model, and the sizes of the data and the run."""
+        return repr(self).removesuffix(f"\n{self.summary()!r}").rsplit("\n", 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the data and the draws. Whatever is compiled is rebuilt from those."""

@@ -135,6 +135,19 @@ def test_predict_explains_what_it_cannot_do(predict, arguments, message):
     assert (code, out) == (1, "") and message in err
 
 
+def test_density_orders_by_a_column_of_years(run):
+    level = bd.AR().simulate(60, phi=0.5, sigma=1, random_seed=0)
+    table = pd.DataFrame({"year": range(1900, 1960), "level": level, "site": 1})
+    table.drop(30).sample(frac=1, random_state=0).to_csv("lake.csv", index=False)
+    command = ("density", "lake.csv", "level", "--model", "ar", "--time")
+    code, _, err = run(*command, "year", "--out", "o")
+    series = bd.load("o/fit.nc").series
+    assert code == 0 and "first at 1930" in err and series.index.tolist() == table["year"].tolist()
+    assert series.values == pytest.approx(table["level"].drop(30).tolist())
+    assert "In the long run, level" in Path("o/report.html").read_text("utf-8")
+    assert "none repeated" in run(*command, "site")[2]
+
+
 def test_auto_chooses_what_is_not_given(run, tmp_path):
     fixed = ["--errors", "gaussian", "--degree", "0"]
     values = strict(run("fit", "engel", FORMULA, "--auto", *fixed, "--json")[1])

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from bayesdens.cli.options import add_file, add_shared_options, at_least, fit_keywords, read_data
-from bayesdens.cli.output import Result
+from bayesdens.cli.output import Result, checks_of
 from bayesdens.cli.regression import fit_tables
 from bayesdens.exceptions import DataError
 
@@ -24,7 +24,6 @@ MODELS: dict[str, tuple[str, dict[str, Any], str | None]] = {
     "garch": ("GARCH", {}, None),
 }
 DEFAULT_MODELS = ("ar", "switching", "sv", "garch")
-LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
 def register(subparsers: Any) -> None:
@@ -51,7 +50,7 @@ def register(subparsers: Any) -> None:
     add("--order", metavar="N", type=at_least(0), help="one model's lags, delay, states or regimes")
     add("--shocks", type=str.lower, choices=("gaussian", "student"), help="(default: gaussian)")
     add("--returns", action="store_true", help="model 100 times the change in the column's log")
-    add("--time", metavar="COLUMN", help="dates to order by (default: the only column of dates)")
+    add("--time", metavar="COLUMN", help="dates or years (default: the only column of dates)")
     add("--horizon", metavar="N", type=at_least(1), default=1, help="of the forecast (default: 1)")
     add("--assume-stationary", action="store_true", help="even if it behaves like a random walk")
     add_shared_options(parser)
@@ -87,10 +86,8 @@ def _column(table: "pd.DataFrame", args: argparse.Namespace) -> "pd.Series":
     column = find_column(table, args.column)
     dates = [values for _, values in table.items() if values.dtype.kind == "M"]
     if args.time:
-        dates = [interpret(find_column(table, args.time))]
-        if dates[0].dtype.kind != "M":
-            raise DataError(f"--time needs a column of dates, and {args.time!r} holds others.")
-    if len(dates) == 1:
+        column = _in_time(column, interpret(find_column(table, args.time)))
+    elif len(dates) == 1:
         column = column.set_axis(pd.DatetimeIndex(dates[0]))
     if not args.returns:
         return column
@@ -102,6 +99,20 @@ def _column(table: "pd.DataFrame", args: argparse.Namespace) -> "pd.Series":
         raise DataError(f"--returns needs positive values, but {prices.name!r} has others.")
     returns = 100 * np.diff(np.log(prices.y))
     return pd.Series(returns, prices.index[1:], name=f"{prices.name} return (%)")
+
+
+def _in_time(column: "pd.Series", times: "pd.Series") -> "pd.Series":
+    """The column labelled by dates, or by whole numbers such as years and sorted by them."""
+    import pandas as pd
+
+    if times.dtype.kind == "M":
+        return column.set_axis(pd.DatetimeIndex(times))
+    if times.dtype.kind not in "iuf" or not (times % 1 == 0).all() or not times.is_unique:
+        raise DataError(
+            f"--time needs dates, or whole numbers such as years with none repeated or missing, "
+            f"and {times.name!r} holds others. Without --time, the rows are taken in file order."
+        )
+    return column.set_axis(pd.Index(times.astype("int64"))).sort_index()
 
 
 def _process(name: str, args: argparse.Namespace) -> Any:
@@ -122,12 +133,11 @@ def _process(name: str, args: argparse.Namespace) -> Any:
 
 
 def _result(name: str, fit: Any, comparison: Any, args: argparse.Namespace) -> Result:
-    from bayesdens.tables import NotedFrame
+    from bayesdens.report import Report
+    from bayesdens.report.series import SeriesAccount
 
-    density = fit.stationary_density(random_seed=args.seed, assume_stationary=True)
-    forecast = fit.forecast(args.horizon, random_seed=args.seed)
-    table = _describe({"stationary": density, f"forecast {args.horizon} ahead": forecast})
-    table, checks = NotedFrame.of(table, density.notes), fit.check()
+    account = SeriesAccount(fit, args.horizon, args.seed, assume_stationary=True)
+    density, table, checks = account.density, account.quantiles, checks_of(fit)
     caveat = {"note": " ".join(density.notes)} if density.notes else {}
     ranking = {} if comparison is None else {"comparison": comparison.table}
     sections = [*[comparison] * bool(ranking), fit, repr(table), checks]
@@ -147,31 +157,14 @@ def _result(name: str, fit: Any, comparison: Any, args: argparse.Namespace) -> R
         tables={
             **fit_tables(fit),
             **{key: ranked.copy for key, ranked in ranking.items()},
+            "checks": lambda: checks.table.rename_axis("check"),
             "quantiles": lambda: table.assign(**caveat).rename_axis("statistic"),
             "density": lambda: _curve(density).assign(**caveat),
             "states": lambda: fit.states().assign(**caveat),
         },
-        figures={
-            "fit": fit.plot,
-            "density": density.plot,
-            "forecast": lambda: fit.plot_forecast(max(args.horizon, 20)),
-            "traces": fit.plot_traces,
-            **({"bayes_factors": comparison.plot} if ranking else {}),
-        },
+        report=Report(comparison or fit, checks, account),
         interrupted=any(f.interrupted for f in (comparison.fits.values() if ranking else [fit])),
     )
-
-
-def _describe(densities: dict[str, Any]) -> "pd.DataFrame":
-    import pandas as pd
-
-    def column(density: Any) -> list[float]:
-        shortfalls = density.expected_shortfall(LEVELS[:2])
-        return [density.mean(), density.std(), *density.ppf(LEVELS), *shortfalls]
-
-    index = ["mean", "sd", *(f"{q:.0%} quantile" for q in LEVELS)]
-    index += [f"{q:.0%} expected shortfall" for q in LEVELS[:2]]
-    return pd.DataFrame({name: column(density) for name, density in densities.items()}, index)
 
 
 def _curve(density: Any) -> "pd.DataFrame":

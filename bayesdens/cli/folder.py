@@ -40,10 +40,6 @@ class Folder:
             names.append(self.write("fit.nc", to_bytes(result.report.subject)))
             names += [self.write(f"{name}.png", png) for name, png in result.report.images.items()]
             names.append(self.write("report.html", result.report.page().encode()))
-        for name, draw in result.figures.items():
-            from bayesdens.report.page import _png
-
-            names.append(self.write(f"{name}.png", _png(draw)))
         say(f"Wrote {', '.join(names)} to {self.path}.")
 
     def write(self, name: str, content: bytes) -> str:

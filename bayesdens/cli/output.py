@@ -53,7 +53,6 @@ class Result:
     notes: tuple[str, ...] = ()
     tables: Mapping[str, Callable[[], "pd.DataFrame"]] = field(default_factory=dict)
     report: "Report | None" = None
-    figures: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     interrupted: bool = False
 
 

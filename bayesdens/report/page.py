@@ -72,7 +72,7 @@ class Report:
         """The HTML, which holds no script and fetches nothing."""
         title, style = self.account.title, files(__package__).joinpath("style.css").read_text()
         made = f"Made with bayesdens {version('bayesdens')} on {date.today()}."
-        model = element("p", self._model()) if self.fit else ""
+        model = element("p", "; ".join(self.fit._heading())) if self.fit else ""
         sections = (
             f"<section>{element('h2', name)}{body}</section>" for name, body in self._body()
         )
@@ -92,9 +92,6 @@ class Report:
 </body>
 </html>
 """
-
-    def _model(self) -> str:
-        return "; ".join(repr(self.fit).splitlines()[:2])
 
     def _body(self) -> list[tuple[str, str]]:
         shown = self.account.pictures()
