@@ -173,16 +173,20 @@ class Density(ABC):
             tail = self._tail((centre[rows] + spread[rows] * z).ravel(), rows.ravel(), upper)
             return np.log(np.maximum(tail.reshape(z.shape), 1e-320) / q)
 
+        def solve(q: Floats, rows: Ints, upper: bool) -> Floats:
+            f, start = partial(gap, upper=upper), (-0.5, 3.5) if upper else (-3.5, 0.5)
+            if len(q) > 2000:  # rows are alike, so a few of them give the rest a tight bracket
+                few = solve(q[:: len(q) // 50], rows[:: len(q) // 50], upper)
+                start = (few.min() - 0.02, few.max() + 0.02)
+            bracket = elementwise.bracket_root(f, *start, args=(q, rows)).bracket
+            tolerances = {"xatol": 1e-10, "fatol": 1e-10}
+            return elementwise.find_root(f, bracket, args=(q, rows), tolerances=tolerances).x
+
         z = np.full_like(q, np.nan)
         known = np.isfinite(centre[rows])
         for upper, side in ((False, known & (q <= 0.5)), (True, known & (q > 0.5))):
             if side.any():
-                args = (1 - q[side] if upper else q[side], rows[side])
-                f = partial(gap, upper=upper)
-                start = (-0.5, 3.5) if upper else (-3.5, 0.5)
-                bracket = elementwise.bracket_root(f, *start, args=args).bracket
-                tolerances = {"xatol": 1e-11, "fatol": 1e-11}
-                z[side] = elementwise.find_root(f, bracket, args=args, tolerances=tolerances).x
+                z[side] = solve(1 - q[side] if upper else q[side], rows[side], upper)
         return centre[rows] + spread[rows] * z
 
 

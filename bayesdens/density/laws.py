@@ -51,7 +51,14 @@ class StudentT(Density):
         return student_logpdf(y, self.nu)
 
     def _tail(self, y: Floats, rows: Ints, upper: bool) -> Floats:
-        return special.stdtr(self.nu, -y if upper else y)
+        z = -y if upper else y
+        if self.nu != 3:
+            return special.stdtr(self.nu, z)
+        # The default errors' t has a closed form, which is five times faster until it cancels.
+        tail = (np.arctan2(np.sqrt(3), -z) + np.sqrt(3) * z / (3 + z * z)) / np.pi
+        far = np.abs(z) > 50
+        tail[far] = special.stdtr(3, z[far])
+        return tail
 
     def _partial_mean(self, y: Floats, rows: Ints) -> Floats:
         if self.nu <= 1:

@@ -26,7 +26,7 @@ def plot_overview(
 ) -> Figure:
     """The series above its `states`, beside its stationary `density` if there is one."""
     names = [name for name in states.columns if f"{name}_lower" in states]
-    groups = [[name] for name in names if name not in ON_THE_SERIES]
+    groups = [[name] for name in names if name not in ON_THE_SERIES and _moves(states[name])]
     shares = [name for name in states.columns if not name.startswith(tuple(names))]
     groups += [shares] * bool(shares)
     rows, wide = 1 + len(groups), density is not None
@@ -74,6 +74,12 @@ def plot_forecast(y: pd.Series, horizons: Ints, forecast: Density) -> Figure:
     ax.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     footnote(figure, forecast.notes)
     return figure
+
+
+def _moves(state: pd.Series) -> bool:
+    """Whether a state is worth a panel. A linear process's volatility settles at once."""
+    low, high = state.quantile([0.1, 0.9])
+    return bool(high - low > 0.01 * abs(high))
 
 
 def _times(index: pd.Index) -> Any:

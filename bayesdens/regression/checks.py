@@ -64,7 +64,10 @@ def _equal_spread(design: Design, residuals: Floats, varying: bool) -> Check:
         what = "The varying scale accounts for the spread" if varying else "The spread is even"
         return Check("spread", True, f"{what} along every regressor.")
     found = ", ".join(f"{ratio:.1f}-fold along {name!r}" for name, ratio in unequal.items())
-    remedy = "Try the log of the response." if varying else 'Fit with scale="varying".'
+    remedies = [] if varying else ['Fit with scale="varying".']
+    if design.y.min() > 0:
+        remedies.append("The response is positive, so its log may have a more even spread.")
+    remedy = " ".join(remedies) or "The spread may change faster than these rows can show."
     return Check(
         "spread",
         False,

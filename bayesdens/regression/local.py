@@ -61,7 +61,8 @@ class LocalDesign:
 
     def variance(self, sums: Any, log_unit: Any) -> Any:
         """Each fit's sum of squared weights, from `design_channels` under the squared kernel."""
-        share = sums[0] / self.mass**2 * np.exp(np.minimum(log_unit - 2 * self.log_unit, 50))
+        log_share = np.log(sums[0]) + log_unit - 2 * (np.log(self.mass) + self.log_unit)
+        share = np.exp(np.minimum(log_share, 0))
         if not self.p:
             return share
         mean, covariance = self._moments(sums)
