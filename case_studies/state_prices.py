@@ -1,0 +1,133 @@
+"""State-price densities of the DAX and the S&P 500, under Gaussian and kernel-form errors."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from page import Page
+
+import bayesdens as bd
+from bayesdens.plots.style import BAND_ALPHA, COLORS, LINE_STYLES, panels
+
+FAMILIES = ["gaussian", "kernel"]
+COLUMNS = {"strike": "strike", "forward": "forward", "maturity": "days", "periods_per_year": 365}
+
+
+@dataclass
+class Market:
+    """Quotes, their regression, and the day and maturities whose densities are shown."""
+
+    quotes: pd.DataFrame
+    formula: str
+    day: str
+    maturities: list[int]
+
+    def one_a_strike(self) -> pd.DataFrame:
+        """The put below the forward and the call above it, so that no quote has a twin."""
+        quotes = self.quotes
+        out_of_the_money = quotes[(quotes["strike"] > quotes["forward"]) == quotes["is_call"]]
+        return out_of_the_money.drop_duplicates(["date", "days", "strike"], keep="last")
+
+    def density(self, fit: bd.RegressionFit, days: int, **options: object) -> bd.StatePriceDensity:
+        chain = self.quotes[(self.quotes["date"] == self.day) & (self.quotes["days"] == days)]
+        at = {"forward": chain["forward"].median(), "days": days}
+        return bd.state_price_density(fit, at=at, **COLUMNS, **options)
+
+
+def with_volatility(quotes: pd.DataFrame) -> pd.DataFrame:
+    terms = quotes[["forward", "strike", "is_call", "rate"]]
+    volatility = bd.implied_volatility(quotes["price"], maturity=quotes["days"] / 365, **terms)
+    return quotes.assign(implied_vol=volatility).dropna(subset="implied_vol")
+
+
+def read_dax(folder: Path) -> Market:
+    quotes = bd.read_table(folder / "options_dax_1997_01.csv")
+    quotes["forward"] = quotes["spot_div_adj"] * np.exp(quotes["rate"] * quotes["days"] / 365)
+    formula = "implied_vol ~ strike + forward + days"
+    return Market(with_volatility(quotes), formula, "1997-01-17", [35, 63, 154])
+
+
+def read_spx(folder: Path) -> Market:
+    quotes = bd.read_table(folder / "options_spx_2022_06_10.csv").assign(date="2022-06-10")
+    quotes = quotes[quotes["bid"] > 0].assign(price=(quotes["bid"] + quotes["ask"]) / 2)
+    # By put-call parity, a call less its put is the discount factor times forward less strike.
+    quotes["signed"] = quotes["price"] * (2 * quotes["is_call"] - 1)
+    spread = quotes.groupby(["days", "root", "strike"])["signed"].transform("sum", min_count=2)
+    discount = (spread / (quotes["forward"] - quotes["strike"])).groupby(quotes["days"])
+    quotes["rate"] = -365 * np.log(discount.transform("median")) / quotes["days"]
+    quotes = with_volatility(quotes).sort_values("root", kind="stable")
+    return Market(quotes, "implied_vol ~ strike + log(days)", "2022-06-10", [7, 35, 98])
+
+
+def fit_table(comparison: bd.Comparison) -> pd.DataFrame:
+    """Posterior means, and log Bayes factors over Gaussian errors."""
+    table, rows = comparison.table["log_marginal_likelihood"], {}
+    for errors, fit in comparison.fits.items():
+        summary = fit.summary()
+        means = (f"{name} {mean:.3g}" for name, mean in summary["mean"].items())
+        rows[errors] = {
+            "rows": f"{len(fit.design.y):,}",
+            "posterior means": ", ".join(means),
+            "least ESS": f"{summary['ess'].min():.0f}",
+            "largest R-hat": f"{summary['r_hat'].max():.2f}",
+            "log Bayes factor": f"{table[errors] - table['gaussian']:,.0f}",
+        }
+    return pd.DataFrame(rows).T[::-1]
+
+
+def draw_densities(market: Market, comparison: bd.Comparison) -> tuple[Figure, pd.DataFrame]:
+    """Above, the default densities. Below, the slides' way: Nadaraya-Watson as it was fitted."""
+    figure, axes = panels(6, figsize=(9, 5), sharex="col")
+    rows = {}
+    for days, top, bottom in zip(market.maturities, axes, axes[3:], strict=False):
+        for errors, color, style in zip(FAMILIES, COLORS, LINE_STYLES, strict=False):
+            steady = market.density(comparison.fits[errors], days)
+            rough = market.density(comparison.fits[errors], days, bandwidth="fitted", degree=0)
+            prices = np.linspace(*steady.ppf([0.004, 0.998]), 400)
+            top.plot(prices, 1000 * steady.pdf(prices), style, color=color, label=errors)
+            band = 1000 * steady.band(prices)
+            top.fill_between(prices, *band.T.to_numpy(), color=color, alpha=BAND_ALPHA, lw=0)
+            raw = rough.smile["raw_density"].loc[prices[0] : prices[-1]]
+            bottom.plot(1000 * raw, color=color, linewidth=0.8, zorder=-rough.negative_mass)
+            rows[days, errors] = steady.summary()["value"].to_dict()
+            rows[days, errors]["negative_mass, as fitted"] = rough.negative_mass
+        top.axvline(steady.forward, color="black", linewidth=0.6, linestyle=":", label="forward")
+        top.set(title=f"{days} days", ylim=(0, None), xmargin=0)
+        bottom.axhline(0, color="black", linewidth=0.6)
+        bottom.set(title=f"{days} days, as fitted", xlabel="Index at expiry", xmargin=0)
+    for ax in axes[::3]:
+        ax.set_ylabel("Density × 1000")
+    axes[0].legend(loc="upper left")
+    return figure, pd.DataFrame(rows).T.rename_axis(["days", "errors"])
+
+
+def main() -> None:
+    page = Page("state_prices", __doc__, seed=1998, data=True)
+    warnings.simplefilter("ignore", bd.DataWarning)  # the tables give the figures behind these
+    options = {"tune": 150, "draws": 250} | page.fit_options
+    for name, read in (("dax", read_dax), ("spx", read_spx)):
+        market = read(page.options.data)
+        compare = partial(bd.compare_errors, market.formula, **options)
+        quotes = market.one_a_strike()
+        if page.quick:
+            comparisons = {"thinned": compare(quotes[:: len(quotes) // 1500 + 1], errors=FAMILIES)}
+        else:
+            comparisons = {
+                "one a strike": compare(quotes, errors=[*FAMILIES, "robust-kernel"]),
+                "calls and puts": compare(market.quotes, errors=FAMILIES),
+            }
+        tables = {kept: fit_table(comparison) for kept, comparison in comparisons.items()}
+        page.table(f"{name}_fits", pd.concat(tables, names=["quotes", "errors"]))
+        figure, table = draw_densities(market, next(iter(comparisons.values())))
+        page.figure(name, figure, f"State-price densities of the {name.upper()} by maturity")
+        table["bandwidth"] = table["bandwidth"].round().astype(int)
+        page.table(f"{name}_densities", table, "{:.4f}")
+    page.write()
+
+
+if __name__ == "__main__":
+    main()
