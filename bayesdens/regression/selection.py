@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from bayesdens.comparison import Comparison, bayes_factors
-from bayesdens.exceptions import DataWarning
+from bayesdens.data import Formula
+from bayesdens.exceptions import ConvergenceWarning, DataWarning
 from bayesdens.model.parameters import check_keys
 from bayesdens.regression.errors import FAMILIES
 from bayesdens.regression.model import KernelRegression
 
 type Priors = Mapping[str, Any] | str | None
+
+MANY_REGRESSORS, SHORT_FIT = 3, {"tune": 600, "draws": 500}
+"""With that many regressors some variants mix slowly, so `select_model` ranks by short fits."""
 
 
 def compare_errors(
@@ -61,7 +65,8 @@ def select_model(
 
     Degree and scale are compared under the last of the `errors`, by default the robust kernel
     form, which is close to the best under any law. The other families then meet the winner. That
-    takes 7 fits, where `exhaustive` takes all 16. The other parameters are `compare_errors`'s.
+    takes 7 fits, where `exhaustive` takes all 16. With three or more regressors the fits are short,
+    and only the best is run until it converges. The other parameters are `compare_errors`'s.
     """
     families = _families(errors, priors)
     variants = {
@@ -69,10 +74,20 @@ def select_model(
         for degree, scale, name in product(degrees, scales, families)
     }
     contest = _Contest(formula, data, variants, priors, fit_options)
-    fits = contest.run(name for name, v in variants.items() if exhaustive or v[0] == families[-1])
-    winner = variants[bayes_factors(fits, method=method).table.index[0]]
-    fits = contest.run(name for name, v in variants.items() if v[1:] == winner[1:])
-    return bayes_factors(fits, method=method)
+    many = len(Formula(formula).design(data).regressors) >= MANY_REGRESSORS
+    short = SHORT_FIT if many and not any(map(fit_options.get, SHORT_FIT)) else {}
+
+    def leader() -> str:
+        return str(bayes_factors(contest.fits, method=method).table.index[0])
+
+    contest.run([n for n, v in variants.items() if exhaustive or v[0] == families[-1]], short)
+    winner = variants[leader()]
+    contest.run([name for name, v in variants.items() if v[1:] == winner[1:]], short)
+    finished = set()
+    while short and (best := leader()) not in finished and not contest.fits[best].converged:
+        contest.run([best], again=True)
+        finished.add(best)
+    return bayes_factors(contest.fits, method=method)
 
 
 def _families(errors: Sequence[str] | None, priors: Priors) -> Sequence[str]:
@@ -100,16 +115,20 @@ class _Contest:
         self.streams = dict(zip(variants, rng.spawn(len(variants)), strict=True))
         self.fits: dict[str, Any] = {}
 
-    def run(self, names: Iterable[str]) -> dict[str, Any]:
+    def run(
+        self, names: Iterable[str], effort: Mapping[str, int] | None = None, again: bool = False
+    ) -> dict[str, Any]:
         """Fit these variants too, and return all the fits so far. An interrupt ends the contest."""
         for name in names:
-            if name in self.fits or any(fit.interrupted for fit in self.fits.values()):
+            if (name in self.fits and not again) or any(f.interrupted for f in self.fits.values()):
                 continue
             with warnings.catch_warnings():
                 if self.fits:  # the first fit has said what was done to the data
                     warnings.simplefilter("ignore", DataWarning)
-                seed = self.streams[name]
-                self.fits[name] = self.models[name].fit(self.data, random_seed=seed, **self.options)
+                if effort:  # the table says which short fits are rough
+                    warnings.simplefilter("ignore", ConvergenceWarning)
+                options = {**self.options, **(effort or {}), "random_seed": self.streams[name]}
+                self.fits[name] = self.models[name].fit(self.data, **options)
         return self.fits
 
 

@@ -129,6 +129,14 @@ def test_far_and_missing_rows(degree, scale):
     assert np.isnan([curve.loc["d", "mean"], density.ppf(0.01)[3], density.pdf(0)[3]]).all()
 
 
+def test_with_many_regressors_the_selected_fit_is_run_until_it_converges(monkeypatch):
+    monkeypatch.setattr("bayesdens.regression.selection.SHORT_FIT", {"tune": 20, "draws": 30})
+    options = {"errors": ["gaussian"], "scales": ["constant"], **QUIET}
+    comparison = bd.select_model("y ~ x1 + x2 + x3", slides_design(150), **options)
+    assert [fit.converged for fit in comparison.fits.values()] == [True, False]
+    assert "did not converge" in comparison.table["note"].iloc[1]
+
+
 def test_the_error_densitys_band_holds_the_true_density():
     fit = bd.KernelRegression("y ~ x", "kernel").fit(sine(500), **QUIET)
     points = np.linspace(-1, 1, 21)
