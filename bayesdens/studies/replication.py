@@ -182,13 +182,17 @@ def _check(function: Any, replications: Any, random_seed: Any, cores: Any) -> No
 
 
 def _check_unchanged(saved: Outcome, repeated: Outcome, checkpoint: Any) -> None:
-    if repeated.text != saved.text:
+    """Refuse a difference that is more than rounding."""
+    try:
+        tables = pd.DataFrame(saved.rows), pd.DataFrame(repeated.rows)
+        pd.testing.assert_frame_equal(*tables, check_exact=False, rtol=1e-9, atol=0)
+    except AssertionError as difference:
         raise ValueError(
             f"Replication {saved.replication} no longer gives what {checkpoint} holds, so the "
             "function or its settings have changed, or it has randomness from outside its rng. "
             "Name another checkpoint, or pass verify=False to mix old results with new.\n"
-            f"Saved: {saved.text[:200]}\nNow: {repeated.error or repeated.text[:200]}"
-        )
+            f"{repeated.error or difference}"
+        ) from None
 
 
 def _announced(result: Replications) -> Replications:

@@ -120,6 +120,8 @@ def test_the_plot_marks_each_hit_and_keeps_text_as_text(results):
     [
         (lambda d: d[::-1], {}, "Sort the rows"),
         (lambda d: d[::-1].reset_index(), {}, "Sort the rows"),
+        (lambda d: d[::-1].reset_index().astype({"index": str}), {}, "Sort the rows"),
+        (lambda d: d[::-1].to_period("D"), {}, "Sort the rows"),
         (lambda d: d.reset_index(), {"start": "2020-06-01"}, "set_index"),
         (lambda d: d, {"start": 0.5}, "position"),
         (lambda d: d, {"start": "2030"}, "each side"),

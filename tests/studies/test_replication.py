@@ -111,6 +111,7 @@ def test_a_checkpoint_of_another_study_is_refused(tmp_path):
     first = serial(lambda rng: rng.normal(0, 1), 3, checkpoint=path)
     with pytest.raises(ValueError, match="random_seed=7, not 8"):
         serial(lambda rng: rng.normal(0, 1), 3, checkpoint=path, random_seed=8)
+    assert_same(serial(lambda rng: rng.normal(0, 1 + 1e-14), 3, checkpoint=path), first)
     with pytest.raises(ValueError, match="no longer gives"):
         serial(lambda rng: rng.normal(0, 2), 3, checkpoint=path)
     assert_same(serial(lambda rng: rng.normal(0, 2), 3, checkpoint=path, verify=False), first)
