@@ -65,7 +65,7 @@ def test_a_quick_run_makes_every_part_of_the_page(name, study, data, tmp_path, m
     monkeypatch.setattr(sys, "argv", [name, "--quick", "--cores=1", f"--out={tmp_path}", *options])
     study(name).main()
     page = (tmp_path / f"{name}.md").read_text("utf-8")
-    assert set(re.findall(r"^## (\w+)", page, re.M)) == set(re.findall(r"begin (\w+)", committed))
+    assert set(re.findall(r"^## (\w+)", page, re.M)) == set(re.findall(r"- begin (\w+)", committed))
     assert not re.search(r"\b(nan|inf)\b", page)
     for text, folder in ((page, tmp_path), (committed, STUDIES)):
         figures = re.findall(r"\((figures/.+?)\)", text)
