@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
 
 type Recipe = Callable[[dict[str, TensorVariable]], TensorVariable]
 """Runs inside a PyMC model, may add free variables, and returns a parameter's value.
@@ -121,15 +122,16 @@ class Parameter:
     def _element_of(self, prior: Any, at: tuple[int, ...], label: str) -> Any:
         if not callable(prior) and not isinstance(prior, Variable):
             return np.broadcast_to(prior, self.shape)[at]
-        if callable(prior) or prior.owner.op.ndim_supp > 0:
+        if not callable(prior) and prior.ndim == 0:
+            return prior
+        op = None if callable(prior) else prior.owner.op
+        if not isinstance(op, RandomVariable) or op.ndim_supp > 0:
             raise ValueError(
                 f"The elements of '{self.name}' have a joint prior, so '{label}' cannot keep its "
                 f"part of it. Give a prior for every element, or one for '{self.name}' as a whole."
             )
-        if prior.ndim == 0:
-            return prior
-        op = prior.owner.op
-        return op(*(pt.broadcast_to(p, self.shape)[at] for p in op.dist_params(prior.owner)))
+        params = (pt.broadcast_to(p, self.shape)[at] for p in op.dist_params(prior.owner))
+        return op(*params, rng=pt.random.shared_rng(seed=None), return_next_rng=True)[1]
 
     def _variable(self, key: str, prior: Any, shape: tuple[int, ...]) -> TensorVariable:
         squared = self.reported_as(key)[1] != 1
