@@ -3,6 +3,15 @@
 from bayesdens.density.base import Density
 from bayesdens.density.combine import Average, Scaled
 from bayesdens.density.laws import Normal, StudentT
-from bayesdens.density.tabulated import KernelDensity, Tabulated
+from bayesdens.density.tabulated import KernelDensity, SinhKernelDensity, Tabulated
 
-__all__ = ["Average", "Density", "KernelDensity", "Normal", "Scaled", "StudentT", "Tabulated"]
+__all__ = [
+    "Average",
+    "Density",
+    "KernelDensity",
+    "Normal",
+    "Scaled",
+    "SinhKernelDensity",
+    "StudentT",
+    "Tabulated",
+]

@@ -87,3 +87,31 @@ class KernelDensity(Tabulated):
     def _rvs(self, rows: Ints, rng: np.random.Generator) -> Floats:
         centres = rng.choice(self.centres, len(rows), p=self.weights)
         return centres + self.bandwidth * rng.standard_normal(len(rows))
+
+
+class SinhKernelDensity(Tabulated):
+    """A kernel density whose bandwidth at y is ``bandwidth * sqrt(1 + y²)``.
+
+    It is the law of sinh(U), where U has the `KernelDensity` of the centres' inverse sinh.
+    """
+
+    def __init__(self, centres: Floats, bandwidth: float, weights: Floats | None = None) -> None:
+        self.inner = KernelDensity(np.arcsinh(centres), bandwidth, weights)
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        return self.inner._logpdf(np.arcsinh(y), rows) - np.log(np.hypot(1, y))
+
+    def _nodes(self) -> Floats:
+        return np.sinh(self.inner._nodes())
+
+    @cached_property
+    def _mean_and_variance(self) -> tuple[float, float]:
+        u, weights, spread = self.inner.centres, self.inner.weights, self.inner.bandwidth**2
+        mean = float(weights @ np.sinh(u) * np.exp(spread / 2))
+        return mean, float(weights @ np.cosh(2 * u) * np.exp(2 * spread) - 1) / 2 - mean**2
+
+    def _moments(self) -> tuple[float, float]:
+        return self._mean_and_variance
+
+    def _rvs(self, rows: Ints, rng: np.random.Generator) -> Floats:
+        return np.sinh(self.inner._rvs(rows, rng))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from bayesdens.density import Average, KernelDensity, Normal, Scaled, StudentT
+from bayesdens.density import Average, KernelDensity, Normal, Scaled, SinhKernelDensity, StudentT
 
 CENTRES = np.append(np.random.default_rng(0).gamma(2, size=200), 40)
 DENSITIES = {
@@ -12,6 +12,7 @@ DENSITIES = {
     "student": Scaled(StudentT(5), -1, 0.5),
     "kernel": KernelDensity(CENTRES, 0.3),
     "weighted kernel": KernelDensity(CENTRES, 0.3, np.linspace(1, 3, 201)),
+    "sinh kernel": SinhKernelDensity(CENTRES[:-1] - 2, 0.3, np.linspace(1, 3, 200)),
     "average": Average([KernelDensity(CENTRES, 0.2), Scaled(StudentT(6), 1, 2)], [3, 1]),
 }
 

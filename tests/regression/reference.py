@@ -39,17 +39,22 @@ def log_likelihood(errors, e, **p):
         return stats.norm.logpdf(e, scale=p["sigma"]).sum()
     if errors == "student":
         return stats.t.logpdf(e, p["nu"], scale=p["sigma"]).sum()
-    kernel = logsumexp(log_weights(e[:, None], p["b"]), axis=1)
-    kernel -= np.log((len(e) - 1) * p["b"] * np.sqrt(2 * np.pi))
     if errors == "kernel":
-        return kernel.sum()
+        return log_kernel_form(e, p["b"]).sum()
     low, middle, high = (
         part.mean() for part in np.sort(e).reshape(20, -1)[[[4, 5], [9, 10], [14, 15]]]
     )
-    heavy = stats.t.logpdf(
-        e, 3, middle, max((high - low) / np.ptp(stats.t.interval(0.5, 3)), p["b"])
-    )
-    return np.logaddexp(np.log1p(-p["w"]) + kernel, np.log(p["w"]) + heavy).sum()
+    scale = max((high - low) / np.ptp(stats.t.interval(0.5, 3)), p["b"])
+    reach = np.sqrt(3) * scale
+    slope = 1 / np.sqrt(1 + ((e - middle) / reach) ** 2)
+    bulk = log_kernel_form(reach * np.arcsinh((e - middle) / reach), p["b"]) + np.log(slope)
+    heavy = stats.t.logpdf(e, 3, middle, scale)
+    return np.logaddexp(np.log1p(-p["w"]) + bulk, np.log(p["w"]) + heavy).sum()
+
+
+def log_kernel_form(e, b):
+    sums = logsumexp(log_weights(e[:, None], b), axis=1)
+    return sums - np.log((len(e) - 1) * b * np.sqrt(2 * np.pi))
 
 
 PARAMETERS = {

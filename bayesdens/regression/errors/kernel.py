@@ -31,29 +31,36 @@ class Kernel(Errors):
         return {"b": pilot.scale * len(pilot.smoother.y) ** -0.2}
 
     def logpdf(self, residuals: Residuals, **values: Any) -> Any:
-        points, b = residuals.points, np.maximum(values["b"], 1e-150)
-        n = points.shape[2]
-        ones, own = np.ones((1, n)), np.tile(np.arange(n), points.shape[1])
-        mass = np.empty(points.shape, np.result_type(points, b))
-        log_unit = np.empty(points.shape)
-        for row, centres in enumerate(_unrounded(residuals)):
-            width = b[row, 0]
-            sources = Cloud(centres[None], width[0].real)
-            if residuals.scored is None:
-                mass[row], log_unit[row] = kernel_sums(sources, ones, width)
-            else:
-                targets = Cloud(points[row].reshape(1, -1), width[0].real)
-                mass[row].flat, log_unit[row].flat = kernel_sums(sources, ones, width, targets, own)
-        return np.log(mass / ((n - 1) * b)) + log_unit - LOG_ROOT_2PI
+        return log_kernel_form(unrounded(residuals), residuals.scored, values["b"])
 
     def density(self, residuals: Floats, weights: Floats | None, **values: float) -> Density:
         return KernelDensity(residuals, values["b"], weights)
 
 
-def _unrounded(residuals: Residuals) -> Any:
+def log_kernel_form(centres: Any, scored: Any, b: Any) -> Any:
+    """Each row's log density from the other rows' `centres`, with the shapes of `Residuals`.
+
+    It is taken at the row's `scored` points or, if those are None, at its own centre.
+    """
+    points, b = centres[:, None] if scored is None else scored, np.maximum(b, 1e-150)
+    n = points.shape[2]
+    ones, own = np.ones((1, n)), np.tile(np.arange(n), points.shape[1])
+    mass = np.empty(points.shape, np.result_type(points, b))
+    log_unit = np.empty(points.shape)
+    for row, width in enumerate(b[:, 0]):
+        sources = Cloud(centres[row, None], width[0].real)
+        if scored is None:
+            mass[row], log_unit[row] = kernel_sums(sources, ones, width)
+        else:
+            targets = Cloud(points[row].reshape(1, -1), width[0].real)
+            mass[row].flat, log_unit[row].flat = kernel_sums(sources, ones, width, targets, own)
+    return np.log(mass / ((n - 1) * b)) + log_unit - LOG_ROOT_2PI
+
+
+def unrounded(residuals: Residuals) -> Any:
     """The residuals less the variance of rounding (Sheppard's correction).
 
-    Scoring over an interval adds that variance, and only this family would have it twice.
+    Scoring over an interval adds that variance, and only the kernel forms would have it twice.
     """
     e = residuals.values
     if residuals.scored is None:
