@@ -78,7 +78,8 @@ class Model[F: Fit](ABC):
         ----------
         draws
             For each chain. By default sampling goes on until every ESS is at least 400 and every
-            R-hat at most 1.01, up to 100,000 draws in all. NUTS makes 1,000 a chain.
+            R-hat at most 1.01, up to 100,000 draws in all, or 10,000 if the chains are stuck. NUTS
+            makes 1,000 a chain.
         tune
             Discarded evaluations for each chain. By default, as many as the posterior needs.
         cores

@@ -39,6 +39,8 @@ class Fit:
         Whether sampling was stopped by Ctrl-C. The draws up to then are kept.
     """
 
+    _remedy_if_stuck = "More draws will hardly help. Try firmer priors or a simpler model."
+
     def __init__(
         self, model: Any, posterior: Posterior, sample: Sample, interrupted: bool = False
     ) -> None:
@@ -208,11 +210,12 @@ class Fit:
             return Check("convergence", True, f"The chains converged ({figures}).")
         failing = ", ".join(np.array(self._labels)[self._mixing.failing])
         cause = "was interrupted and " if self.interrupted else ""
+        remedy = self._remedy_if_stuck if self._mixing.stuck else "Ask for more draws."
         return Check(
             "convergence",
             False,
             f"The fit {cause}did not converge for {failing} ({figures}; the targets are "
-            f"{TARGET_ESS:.0f} and {TARGET_R_HAT}), so its numbers are rough. Ask for more draws.",
+            f"{TARGET_ESS:.0f} and {TARGET_R_HAT}), so its numbers are rough. {remedy}",
         )
 
 

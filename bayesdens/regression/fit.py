@@ -32,6 +32,11 @@ class RegressionFit(Fit):
     shape (m, d) as `design.encode` gives. Without it, the fitted rows are used.
     """
 
+    _remedy_if_stuck = (
+        "More draws will hardly help. That is usual when the data are nearly exact or their spread "
+        "varies widely: try degree=1, or scale='varying'."
+    )
+
     @property
     def _likelihood(self) -> RegressionLikelihood:
         return cast(RegressionLikelihood, self.posterior.likelihood)

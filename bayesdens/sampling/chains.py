@@ -123,16 +123,29 @@ class Piecemeal(Tailored):
     With many regressors and few rows, each bandwidth may be narrow or wide almost regardless of
     the others, which makes more modes than can be listed. A move that redraws two or three of them
     from their margins crosses between such modes, where a whole new point would be refused.
+
+    The other moves step along the difference of two `past` draws (ter Braak and Vrugt 2008). They
+    follow the thin ridges of nearly exact data, where only the ratios of the bandwidths matter.
     """
+
+    past: Floats
 
     def _is_local(self, moves: Ints) -> Ints:
         return moves % 10 != 0
 
     def _local_move(self) -> None:
-        if self.rng.random() < 0.2:
-            self._walk()
+        if self.rng.random() < 0.45:
+            self._leap()
         else:
             self._redraw()
+
+    def _leap(self) -> None:
+        first, second = self.rng.choice(self.past, (2, len(self.points)))
+        # A whole difference jumps between modes, and a part of one moves within a mode.
+        share = np.exp(np.minimum(self.rng.uniform(-3, 0.6, (len(first), 1)), 0))
+        proposed = self.points + share * (first - second)
+        logp = self.log_density(proposed)
+        self._accept(proposed, logp, logp - self.logp)
 
     def _redraw(self) -> None:
         warp = self.proposal.parts[0].warp

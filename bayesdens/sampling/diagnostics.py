@@ -8,6 +8,8 @@ from arviz_stats.base import array_stats
 from bayesdens.arrays import Flags, Floats
 
 TARGET_ESS, TARGET_R_HAT = 400.0, 1.01
+STUCK_SIF = 500.0
+"""Chains that take this many draws for each effective one will not reach the targets."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,24 @@ class Mixing:
             values = values[0, values.shape[1] % 2 :].reshape(2, -1, values.shape[2])
         # ArviZ takes draws that span less than 1e-15 for constant, whatever their units.
         values = (values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-300)
-        axes = {"chain_axis": 0, "draw_axis": 1}
-        with np.errstate(all="ignore"):
-            return cls(
-                array_stats.ess(values, method="bulk", **axes),
-                array_stats.rhat(values, **axes),
-                values[..., 0].size / array_stats.ess(values, method="mean", **axes),
+        axes, moved = {"chain_axis": 0, "draw_axis": 1}, np.ptp(values, axis=(0, 1)) > 0
+        with np.errstate(all="ignore"):  # and it counts every draw of a chain that never moved
+            bulk, mean = (
+                np.where(moved, array_stats.ess(values, method=method, **axes), 1.0)
+                for method in ("bulk", "mean")
             )
+            r_hat = np.where(moved, array_stats.rhat(values, **axes), np.inf)
+        return cls(bulk, r_hat, values[..., 0].size / mean)
 
     @property
     def failing(self) -> Flags:
         """Which parameters fall short of the targets."""
         return ~((self.ess >= TARGET_ESS) & (self.r_hat <= TARGET_R_HAT))
+
+    @property
+    def stuck(self) -> bool:
+        """Whether more draws would be wasted."""
+        return bool((self.sif[self.failing] > STUCK_SIF).any())
 
 
 def batch_mean_sd(values: Floats) -> Floats:

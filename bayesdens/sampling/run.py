@@ -15,7 +15,7 @@ from bayesdens.sampling.tuning import FAIR_EFFICIENCY, Tuner
 BLOCK = 50
 """Draws a chain between checks of progress. An interrupt loses at most one block."""
 MOST_DRAWS = 100_000
-"""The cap, over all chains, when sampling goes on until convergence."""
+"""The cap, over all chains, when sampling goes on until convergence. Stuck chains get a tenth."""
 WORST_SIF, MOST_RETUNES = 5.0, 8
 """Chains that mix worse than this are discarded as tuning, up to that many times."""
 
@@ -100,10 +100,10 @@ class Run:
                 values.append(self.reported(blocks[-1].points))
                 if made >= next_check:
                     mixing = Mixing.of(np.concatenate(values, axis=1))
-                    done = made == cap or (self.draws is None and not mixing.failing.any())
-                    if mixing.sif.max(initial=0) > worst_sif * (
-                        1 if done else 1.6
-                    ):  # early SIFs are noisy
+                    ended = not mixing.failing.any() or (mixing.stuck and made >= cap / 10)
+                    done = made == cap or (self.draws is None and ended)
+                    allowance = 1 if done else 1.6  # early SIFs are noisy
+                    if mixing.sif.max(initial=0) > allowance * worst_sif:
                         return False
                     if done:
                         break

@@ -10,7 +10,7 @@ from bayesdens.arrays import Floats
 from bayesdens.sample import LogDensity
 from bayesdens.sampling.chains import Piecemeal
 from bayesdens.sampling.fitting import around_modes, effective_size, fit_to_draws, refit
-from bayesdens.sampling.modes import MOST_CLIMBS, Mode, add_mode
+from bayesdens.sampling.modes import MOST_CLIMBS, NEGLIGIBLE, Mode, add_mode
 from bayesdens.sampling.proposal import Blend, log_sum
 
 GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
@@ -18,7 +18,7 @@ GOOD_EFFICIENCY, FAIR_EFFICIENCY = 0.65, 0.45
 POOR_EFFICIENCY = 0.3
 """Below this, tuning also explores."""
 HOPELESS_EFFICIENCY = 0.05
-MOST_PARTS, CROWD = 10, 64
+MOST_PARTS, CROWD, MOST_CROWD_ROUNDS = 10, 64, 15
 
 
 class Tuner:
@@ -60,13 +60,24 @@ class Tuner:
         return bool(failed or len(self.modes) > MOST_CLIMBS * 0.75)
 
     def piecemeal(self, chains: int) -> Piecemeal:
-        """Chains that need only good margins, which a crowd of short chains first learns."""
+        """Chains that need only past draws, which a crowd of short chains first supplies."""
         points, logp = self.starts(CROWD)
         crowd = Piecemeal(self.log_density, points, logp, self.modes[0].covariance, self.rng)
-        crowd.proposal = fit_to_draws(self._first, self._first.rvs(1000, self.rng), self.rng)
-        for _ in range(3):
-            draws = crowd.advance(4 * self.k).points[:, self.k :: self.k]
-            crowd.proposal = fit_to_draws(self._first, np.concatenate(draws), self.rng)
+        crowd.past, masses, gap = self._first.rvs(1000, self.rng), [], max(self.k, 8)
+        crowd.proposal = fit_to_draws(self._first, crowd.past, self.rng)
+        for _ in range(MOST_CROWD_ROUNDS):
+            draws = crowd.advance(4 * gap).points[:, gap::gap]
+            # A chain far below the best is stranded where there is no mass, so it is replaced.
+            kept = np.flatnonzero(crowd.logp > crowd.logp.max() - NEGLIGIBLE - self.k)
+            kept = np.resize(kept, CROWD)
+            crowd.points, crowd.logp = crowd.points[kept], crowd.logp[kept]
+            crowd.past = np.concatenate(draws[kept])
+            crowd.proposal = fit_to_draws(self._first, crowd.past, self.rng)
+            # The mass that it covers grows for as long as the crowd climbs or spreads.
+            spread = np.atleast_2d(np.cov(crowd.past.T))
+            masses.append(Mode(crowd.points[0], crowd.logp.mean(), spread).log_mass)
+            if len(masses) > 2 and masses[-1] < masses[-3] + 0.3:
+                break
         chosen = self.rng.choice(CROWD, chains, replace=chains > CROWD)
         crowd.points, crowd.logp = crowd.points[chosen], crowd.logp[chosen]
         return crowd
