@@ -100,7 +100,7 @@ class Fit:
             {
                 "posterior": {name: value for name, value in values.items() if free[name].any()},
                 "sample_stats": {"lp": self.sample.logp - self.posterior.prior.log_jacobian},
-                "observed_data": {"y": self._in_row_order(likelihood.observed)},
+                "observed_data": {"y": likelihood.in_row_order(likelihood.observed)},
             },
             coords={dim: list(at) for p in parameters for dim, at in p.coords.items()},
             dims={"y": ["row"], **{p.name: list(p.coords) for p in parameters}},
@@ -114,7 +114,7 @@ class Fit:
         flat, repeats = np.unique(np.concatenate(self._flat), axis=0, return_inverse=True)
         with self.posterior.threads() as apply:
             terms = apply(lambda f: likelihood.pointwise(unflatten(f, likelihood.parameters)), flat)
-        terms = self._in_row_order(terms)[repeats.reshape(self.sample.logp.shape)]
+        terms = likelihood.in_row_order(terms)[repeats.reshape(self.sample.logp.shape)]
         tree = self.idata.copy()
         coords = {dim: tree[group][dim] for dim, group in _DIMENSIONS.items()}
         tree["log_likelihood"] = Dataset({"y": (list(_DIMENSIONS), terms)}, coords)
@@ -198,10 +198,6 @@ class Fit:
 
     def _model_checks(self) -> list[Check]:
         return []
-
-    def _in_row_order(self, values: Floats) -> Floats:
-        """Put the last axis, which follows the likelihood's observations, in the user's order."""
-        return values
 
     def _convergence(self) -> Check:
         ess, r_hat = self._mixing.ess.min(initial=np.inf), self._mixing.r_hat.max(initial=0)

@@ -54,7 +54,7 @@ class Formula:
             raise DataError(
                 f'The formula {text!r} needs a response, one ~ and regressors, as in "y ~ x1 + x2".'
             )
-        self.response, self._terms = self._parse(*sides)
+        self.response, self.signed_terms = self._parse(*sides)
         self._validate()
 
     def __repr__(self) -> str:
@@ -71,7 +71,7 @@ class Formula:
     def terms(self, frame: pd.DataFrame) -> tuple[Term, ...]:
         """The regressors' terms, with ``.`` spelt out for the columns of `frame`."""
         chosen: dict[str, Term] = {}
-        for added, term in self._terms:
+        for added, term in self.signed_terms:
             if term is None:
                 others = self._other_columns(frame)
                 chosen = {name: Term.column(name) for name in others} | chosen
@@ -88,7 +88,7 @@ class Formula:
 
     def term(self, name: str) -> Term:
         """The term behind the regressor of this name: one written out, or else one of ``.``."""
-        written = {term.name: term for added, term in self._terms if added and term}
+        written = {term.name: term for added, term in self.signed_terms if added and term}
         return written.get(name) or Term.column(name)
 
     def _other_columns(self, frame: pd.DataFrame) -> list[str]:
@@ -151,7 +151,7 @@ class Formula:
         if self.response.factor:
             raise DataError(f"The response must be a number, so remove {self.response.factor}().")
         present: set[str | None] = set()
-        for added, term in self._terms:
+        for added, term in self.signed_terms:
             name = None if term is None else fold(term.name)
             if added:
                 present.add(name)

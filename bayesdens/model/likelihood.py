@@ -49,6 +49,10 @@ class Likelihood(ABC):
         """The log-likelihood, shape (batch,)."""
         return self.pointwise(values).sum(axis=1)
 
+    def in_row_order(self, values: Any) -> Any:
+        """Put the last axis, which follows `observed`, in the order of the user's rows."""
+        return values
+
     def starts(self) -> list[dict[str, Any]]:
         """Parameter values from which to climb, the most promising first. They may be partial."""
         return [{}]

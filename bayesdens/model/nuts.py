@@ -30,7 +30,7 @@ def with_likelihood(model: pm.Model, likelihood: Likelihood) -> pm.Model:
             np.zeros(len(likelihood.observed)),  # only tells PyMC the length
             logp=logp,
             signature="(p),(),(n)->(n)",
-            observed=likelihood.observed,
+            observed=likelihood.in_row_order(likelihood.observed),
         )
     model.generative = likelihood.generative  # read by `marginal_likelihood`
     return model

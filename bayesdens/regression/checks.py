@@ -1,7 +1,5 @@
 """Checks of a regression's assumptions, on its leave-one-out residuals."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import stats
 
@@ -20,19 +18,16 @@ PULL = 2.5
 NAMED_ROWS = 10
 
 
-def regression_checks(
-    predictor: Predictor, in_row_order: Callable[[Floats], Floats]
-) -> list[Check]:
+def regression_checks(predictor: Predictor) -> list[Check]:
     """Calibration, equal spread, serial correlation and outliers."""
     likelihood = predictor.likelihood
     residuals = predictor.residuals.mean(axis=0)
     unrounded = residuals
-    if (
-        likelihood.ties.widths is not None
-    ):  # a rounded outcome's transform is uniform only if spread
+    # A rounded outcome's transform is uniform only if it is spread over its interval.
+    if likelihood.ties.widths is not None:
         unrounded = residuals + likelihood.ties.widths * (_evenly_mixed(len(residuals)) - 0.5)
-    pit = in_row_order(Average(predictor.laws[:8]).cdf(unrounded))
-    residuals = in_row_order(residuals)
+    pit = likelihood.in_row_order(Average(predictor.laws[:8]).cdf(unrounded))
+    residuals = likelihood.in_row_order(residuals)
     return [
         calibration(pit, "Compare the error families with compare_errors."),
         _equal_spread(likelihood.design, residuals, bool(likelihood.scale.parameters)),

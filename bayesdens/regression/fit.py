@@ -103,7 +103,7 @@ class RegressionFit(Fit):
 
     def residuals(self) -> pd.Series:
         """The leave-one-out residuals of the fitted rows, divided by the scale if it varies."""
-        values = self._in_row_order(self._predictor.residuals.mean(axis=0))
+        values = self._likelihood.in_row_order(self._predictor.residuals.mean(axis=0))
         return pd.Series(values, self.design.rows, name="residual")
 
     def marginal_effects(self, new: Any = None) -> pd.DataFrame:
@@ -170,10 +170,5 @@ class RegressionFit(Fit):
             )
         return x, pd.RangeIndex(len(x))
 
-    def _in_row_order(self, values: Floats) -> Floats:
-        ordered = np.empty_like(values)
-        ordered[..., self._likelihood.order] = values
-        return ordered
-
     def _model_checks(self) -> list[Check]:
-        return regression_checks(self._predictor, self._in_row_order)
+        return regression_checks(self._predictor)

@@ -83,6 +83,9 @@ class RegressionLikelihood(Likelihood):
         scale = _each_distinct(lambda h: self.scale({"h_scale": h}), values["h_scale"])
         return residuals / scale, scale
 
+    def in_row_order(self, values: Any) -> Any:
+        return values[..., np.argsort(self.order)]
+
     def starts(self) -> list[dict[str, Any]]:
         return [self._start(self.pilot.h, 1.0)]
 

@@ -39,7 +39,7 @@ class FormulaProcess(Process):
     def _blank(self) -> Series:
         if self._formula is None:
             return Series.blank()
-        terms = self._formula._terms
+        terms = self._formula.signed_terms
         if not all(added and term for added, term in terms):
             raise ValueError("Without data, the formula must name each state, with no '.' or '-'.")
         return Series.blank([term.name for _, term in terms if term], self._formula.response.name)

@@ -45,6 +45,14 @@ def test_each_sampler_matches_quadrature(truth, sampler):
         assert fit.marginal_likelihood(method).log_value == pytest.approx(evidence, abs=0.1)
 
 
+def test_a_fit_and_its_pymc_model_hold_the_rows_in_the_users_order():
+    model = bd.KernelRegression("y ~ x")
+    fit = model.fit(DATA, random_seed=1, progressbar=False)
+    found = bd.marginal_likelihood(fit.idata, model.pymc_model(DATA), random_seed=1)
+    np.testing.assert_array_equal(found.observed, DATA["y"])
+    assert found.log_value == pytest.approx(fit.marginal_likelihood().log_value, abs=0.1)
+
+
 @pytest.mark.parametrize("name", ["TailoredMetropolis", "AdaptiveRandomWalk"])
 def test_the_step_methods_match_quadrature_in_pm_sample(truth, name):
     evidence, mean, sd = truth

@@ -143,3 +143,10 @@ def test_the_command_refuses_prices_and_describes_their_returns(tmp_path, capsys
     curve = pd.read_csv(tmp_path / "out" / "density.csv")
     assert np.trapezoid(curve["pdf"], curve.iloc[:, 0]) == pytest.approx(0.999, abs=1e-3)
     assert (tmp_path / "out" / "fit.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(10, 1), (0, 0.01), (0, 100)])
+def test_the_unitless_tar_refuses_data_in_other_units(shift, unit):
+    y = shift + unit * bd.TAR().simulate(200, theta=0.5, random_seed=1)
+    with pytest.raises(bd.DataError, match="Use SETAR"):
+        bd.TAR().estimate(y)

@@ -8,6 +8,7 @@ from scipy.special import log_ndtr
 
 from bayesdens.arrays import Floats
 from bayesdens.density.laws import normal_logpdf
+from bayesdens.exceptions import DataError
 from bayesdens.model import Values
 from bayesdens.timeseries.laws.recursive import ThresholdLaw
 from bayesdens.timeseries.process import Process
@@ -28,6 +29,16 @@ class TAR(Process):
         self, *, shocks: str = "gaussian", priors: Mapping[str, Any] | None = None
     ) -> None:
         super().__init__(shocks, priors)
+
+    def _series(self, data: Any) -> Series:
+        series = super()._series(data)
+        typical = np.nanmedian(np.abs(series.y))
+        if not 0.05 < typical < 4:
+            raise DataError(
+                f"A typical size of {series.name!r} is {typical:.3g}, but the TAR has no location "
+                "or scale, and its typical size is always 0.67. Use SETAR."
+            )
+        return series
 
     def _unknowns(self, series: Series) -> list[Unknown]:
         return [Correlation("theta"), *self._tails()]
