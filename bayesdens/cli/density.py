@@ -82,6 +82,7 @@ def _column(table: "pd.DataFrame", args: argparse.Namespace) -> "pd.Series":
 
     from bayesdens.data import find_column
     from bayesdens.data.columns import interpret
+    from bayesdens.data.times import in_time_order
 
     column = find_column(table, args.column)
     dates = [values for _, values in table.items() if values.dtype.kind == "M"]
@@ -89,6 +90,8 @@ def _column(table: "pd.DataFrame", args: argparse.Namespace) -> "pd.Series":
         column = _in_time(column, interpret(find_column(table, args.time)))
     elif len(dates) == 1:
         column = column.set_axis(pd.DatetimeIndex(dates[0]))
+    else:
+        column = find_column(in_time_order(table), args.column)
     if not args.returns:
         return column
 
@@ -110,7 +113,7 @@ def _in_time(column: "pd.Series", times: "pd.Series") -> "pd.Series":
     if times.dtype.kind not in "iuf" or not (times % 1 == 0).all() or not times.is_unique:
         raise DataError(
             f"--time needs dates, or whole numbers such as years with none repeated or missing, "
-            f"and {times.name!r} holds others. Without --time, the rows are taken in file order."
+            f"and {times.name!r} holds others. Without --time, rows in time order will do."
         )
     return column.set_axis(pd.Index(times.astype("int64"))).sort_index()
 

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesdens.arrays import Floats, Ints
 from bayesdens.data.columns import as_frame, column_positions, fold, listing, quote, to_numbers
 from bayesdens.data.terms import Term
+from bayesdens.data.times import unsorted_times
 from bayesdens.exceptions import DataError
 
 MIN_ROWS = 10
@@ -113,6 +114,8 @@ def build_design(frame: pd.DataFrame, response: Term, terms: tuple[Term, ...]) -
         raise DataError(" ".join([problem, *notes, remedy]))
     if notes:
         columns = [column.iloc[positions] for column in columns]
+    if any(term.looks_back for term in (response, *terms)) and (times := unsorted_times(frame)):
+        notes.append(f"The rows are not in time order, so lags follow {times[0].name!r}.")
 
     y = _finite(response.name, to_numbers(columns[0]), columns[0].index)
     _check_varies(response.name, y, "there is nothing to explain. Choose another response.")

@@ -14,6 +14,7 @@ import pandas as pd
 
 from bayesdens.arrays import Floats
 from bayesdens.data.columns import clean_labels, find_column, interpret, listing, to_numbers
+from bayesdens.data.times import time_order
 from bayesdens.exceptions import DataError
 
 OPERATORS: dict[type, Callable[..., Floats]] = {
@@ -96,8 +97,16 @@ class Term:
         functions = {node.func for node in nodes if isinstance(node, ast.Call)}
         return [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
 
+    @property
+    def looks_back(self) -> bool:
+        """Whether the term reads earlier rows."""
+        calls = (node.func for node in ast.walk(self.node) if isinstance(node, ast.Call))
+        return any(getattr(function, "id", "") in SHIFTS for function in calls)
+
     def values(self, frame: pd.DataFrame, as_labels: bool = False) -> pd.Series:
         """The term in each row: missing where an input is, and infinite where it is undefined."""
+        if self.looks_back and (order := time_order(frame)) is not None:
+            return self.values(frame.iloc[order], as_labels).iloc[np.argsort(order)]
         node, shift = self.node, 0
         match node:
             case ast.Call(ast.Name("lag"), [ast.Name() as inner, *rest]):

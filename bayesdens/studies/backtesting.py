@@ -7,8 +7,6 @@ regression still sees each row's own regressors.
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -19,7 +17,8 @@ from numpy.typing import ArrayLike
 
 from bayesdens.arrays import Floats, Seed
 from bayesdens.data import as_frame
-from bayesdens.data.columns import interpret, to_numbers
+from bayesdens.data.columns import to_numbers
+from bayesdens.data.times import unsorted_times
 from bayesdens.density import Density
 from bayesdens.exceptions import BayesdensWarning, ConvergenceWarning, DataError
 from bayesdens.progress import progress
@@ -39,7 +38,11 @@ class _RegressionRows:
 
     def __init__(self, model: KernelRegression, data: Any) -> None:
         self.frame, response = as_frame(data), model.formula.response
-        _check_time_order(self.frame)
+        if times := unsorted_times(self.frame):
+            raise DataError(
+                f"The dates in {times[0].name!r} do not run from earliest to latest, so a fit "
+                "would see the future. Sort the rows by date."
+            )
         self.name, self.index = response.name, self.frame.index
         self.y = to_numbers(response.values(self.frame))
         if np.isinf(self.y).any():
@@ -131,25 +134,6 @@ def _rows(model: Any, data: Any) -> _RegressionRows | _ProcessRows:
         f"backtest got a {type(model).__name__}, but needs a model such as bd.GARCH() or "
         "bd.KernelRegression(...). A fit has already seen the data: pass its .model."
     )
-
-
-def _check_time_order(frame: pd.DataFrame) -> None:
-    """Refuse rows whose dates show that a fit would see the future."""
-    clocks = _dates([frame.index.to_series()]) or _dates(column for _, column in frame.items())
-    if clocks and not any(clock.dropna().is_monotonic_increasing for clock in clocks):
-        raise DataError(
-            f"The dates in {clocks[0].name or 'the index'!r} do not run from earliest to latest, "
-            "so a fit would see the future. Sort the rows by date."
-        )
-
-
-def _dates(columns: Iterable[pd.Series]) -> list[pd.Series]:
-    """Those of the columns that hold dates, as such or as text."""
-    read = []
-    for column in columns:
-        with suppress(DataError):  # a column that the model does not use may hold anything
-            read.append(interpret(column))
-    return [column for column in read if column.dtype.kind == "M"]
 
 
 def _position(start: Any, index: pd.Index) -> int:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesdens.arrays import Floats
 from bayesdens.data import Formula, as_frame
+from bayesdens.data.times import in_time_order
 from bayesdens.exceptions import DataError
 from bayesdens.timeseries.process import Process
 from bayesdens.timeseries.series import Series, as_series, from_columns
@@ -25,7 +26,7 @@ class FormulaProcess(Process):
     def _series(self, data: Any) -> Series:
         if self._formula is None or isinstance(data, Series):
             return as_series(data)
-        frame = as_frame(data)
+        frame = in_time_order(as_frame(data))
         terms = (self._formula.response, *self._formula.terms(frame))
         if any(term.factor for term in terms) or not 1 <= len(terms) - 1 <= MOST_FACTORS:
             raise DataError(f"{self.formula!r} must name 1 to {MOST_FACTORS} numeric states.")

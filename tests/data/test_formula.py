@@ -189,3 +189,42 @@ def test_bundled_data_equal_their_source(name):
     source = getattr(pytest.importorskip("statsmodels.datasets"), name)
     assert "public domain" in source.COPYRIGHT
     pd.testing.assert_frame_equal(load_dataset(name), source.load_pandas().data, check_dtype=False)
+
+
+DAYS = pd.date_range("2020-01-01", periods=N)
+
+
+@pytest.mark.parametrize("order", [np.arange(N)[::-1], np.random.default_rng(0).permutation(N)])
+@pytest.mark.parametrize(
+    "timed",
+    [
+        lambda frame: frame.assign(day=DAYS),
+        lambda frame: frame.assign(
+            day=DAYS.strftime("%Y-%m-%d"), settled=DAYS + pd.Timedelta("2D")
+        ),
+        lambda frame: frame.set_axis(DAYS),
+        lambda frame: frame.set_axis(DAYS.to_period("D")),
+        lambda frame: frame.assign(Year=1990 + np.arange(N)),
+    ],
+)
+def test_lags_follow_the_dates_in_any_row_order(frame, timed, order):
+    got = design("diff(y) ~ lag(a) + lag(g)", timed(frame).iloc[order])
+    y, a, kept = frame["y"].to_numpy(), frame["a"].to_numpy(), order[order > 0]
+    np.testing.assert_allclose(got.y, y[kept] - y[kept - 1])
+    np.testing.assert_allclose(got.x[:, 0], a[kept - 1])
+    assert "not in time order" in got.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"year": np.tile(np.arange(N // 2), 2)},
+        {"day": DAYS[::-1].where(np.arange(N) != 3)},
+        {"day": DAYS[::-1], "born": np.roll(DAYS, 5)},
+    ],
+    ids=["a panel", "a missing date", "two orders"],
+)
+def test_lags_are_refused_where_the_dates_give_no_order(frame, times):
+    with pytest.raises(DataError, match="need the rows in time order"):
+        design("y ~ lag(a)", frame.assign(**times))
+    assert not design("y ~ a", frame.assign(**times)).notes

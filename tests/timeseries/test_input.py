@@ -150,3 +150,17 @@ def test_the_unitless_tar_refuses_data_in_other_units(shift, unit):
     y = shift + unit * bd.TAR().simulate(200, theta=0.5, random_seed=1)
     with pytest.raises(bd.DataError, match="Use SETAR"):
         bd.TAR().estimate(y)
+
+
+def test_a_table_with_the_newest_row_first_is_read_in_time_order(tmp_path, capsys):
+    table = pd.DataFrame({"year": 1900 + np.arange(len(Y)), "y": Y, "x": np.roll(Y, 7)})
+    with pytest.warns(bd.DataWarning, match="not in time order"):
+        series = bd.DynamicFactor("y ~ x").bind(table[::-1]).series
+    np.testing.assert_array_equal(series.y, Y)
+
+    def forecast(rows):
+        rows.to_csv(tmp_path / "y.csv", index=False)
+        main(["density", str(tmp_path / "y.csv"), "y", "--model", "ar", "--json", "--seed", "1"])
+        return json.loads(capsys.readouterr().out)["densities"]
+
+    assert forecast(table[::-1]) == forecast(table)
