@@ -113,5 +113,9 @@ class SinhKernelDensity(Tabulated):
     def _moments(self) -> tuple[float, float]:
         return self._mean_and_variance
 
+    def _bulk(self) -> tuple[float, float]:
+        centre, spread = self.inner._bulk()  # which a wild centre hardly moves
+        return np.sinh(centre), np.cosh(centre) * spread
+
     def _rvs(self, rows: Ints, rng: np.random.Generator) -> Floats:
         return np.sinh(self.inner._rvs(rows, rng))

@@ -83,3 +83,8 @@ def test_bands_hold_their_share_of_curves():
     assert inside(density.band(points, 0.9)).mean() == pytest.approx(0.9, abs=0.01)
     whole = inside(density.band(points, 0.9, simultaneous=True)).all(axis=1)
     assert whole.mean() == pytest.approx(0.9, abs=0.01)
+
+
+def test_one_wild_centre_costs_the_quantiles_no_precision():
+    density = SinhKernelDensity(np.append(CENTRES, 1e10), 0.2)
+    assert density.cdf(density.ppf([0.05, 0.3, 0.9])) == pytest.approx([0.05, 0.3, 0.9], abs=1e-8)
