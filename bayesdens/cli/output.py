@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 COMMAND_WORDS = {
     'scale="varying"': "--scale varying",
+    "degree=1,": "--degree 1,",
     "shocks='student'": "--shocks student",
     "with compare_errors": "with bayesdens compare",
     "a time-series model": "bayesdens density",

@@ -34,7 +34,7 @@ class RegressionFit(Fit):
 
     _remedy_if_stuck = (
         "More draws will hardly help. That is usual when the data are nearly exact or their spread "
-        "varies widely: try degree=1, or scale='varying'."
+        'varies widely: try degree=1, or scale="varying".'
     )
 
     @property
