@@ -130,7 +130,7 @@ def streams(seed, count):
     return np.random.default_rng(seed).spawn(max(count, 1))
 
 
-STUDIES = {log_scores: 50, tails: 100, rounding: 50, outlier: 50, curves: 30, false_scale: 40}
+STUDIES = {log_scores: 50, tails: 200, rounding: 50, outlier: 50, curves: 30, false_scale: 100}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
