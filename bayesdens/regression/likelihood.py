@@ -99,6 +99,8 @@ class RegressionLikelihood(Likelihood):
     def thinned(self) -> "RegressionLikelihood | None":
         if len(self.order) <= 2 * PART:
             return None
+        if any(len(np.unique(x)) < len(x) / 2 for x in self.design.x.T[self.space.continuous]):
+            return None  # on a lattice of values, a part has other neighbours and other modes
         rows = evenly(len(self.order))
         part = _subset(self.design, self.order[rows])
         if np.ptp(np.column_stack([part.x, part.y]), axis=0).min() == 0:

@@ -175,3 +175,17 @@ def test_a_job_of_hours_says_so_before_it_starts(scale):
     data = pd.DataFrame(np.random.default_rng(0).random((200_000, 7))).add_prefix("x").round(3)
     with pytest.raises(bd.LongRunWarning, match="hours"):
         bd.KernelRegression("x0 ~ .", scale=scale).fit(data, cores=1)
+
+
+@pytest.mark.filterwarnings("ignore::bayesdens.exceptions.BayesdensWarning")
+def test_the_highest_mode_is_found_in_many_rows_on_a_lattice(reference_data):
+    quotes = reference_data("options_dax_1997_01")
+    quotes["forward"] = quotes["spot_div_adj"] * np.exp(quotes["rate"] * quotes["days"] / 365)
+    formula = "implied_vol ~ strike + forward + days"
+    found = fit(quotes, formula, "gaussian", tune=0, draws=10)
+    # A search on 3,000 of these rows leads to the lower of two summits, at h = (31, 60, 0.38).
+    heights = [
+        found.model.log_likelihood(quotes, h=h, sigma=0.00709)
+        for h in ([31.3, 60, 0.38], np.median(found.draws()["h"], axis=0))
+    ]
+    assert heights[1] > heights[0] + 5
