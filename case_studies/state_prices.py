@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,11 @@ COLUMNS = {"strike": "strike", "forward": "forward", "maturity": "days", "period
 
 @dataclass
 class Market:
-    """Quotes, their regression, and the day and maturities whose densities are shown."""
+    """Quotes, their regression and a richer variant, and the densities' day and maturities."""
 
     quotes: pd.DataFrame
     formula: str
+    variant: dict[str, Any]
     day: str
     maturities: list[int]
 
@@ -48,7 +50,7 @@ def read_dax(folder: Path) -> Market:
     quotes = bd.read_table(folder / "options_dax_1997_01.csv")
     quotes["forward"] = quotes["spot_div_adj"] * np.exp(quotes["rate"] * quotes["days"] / 365)
     formula = "implied_vol ~ strike + forward + days"
-    return Market(with_volatility(quotes), formula, "1997-01-17", [35, 63, 154])
+    return Market(with_volatility(quotes), formula, {"degree": 1}, "1997-01-17", [35, 63, 154])
 
 
 def read_spx(folder: Path) -> Market:
@@ -60,21 +62,25 @@ def read_spx(folder: Path) -> Market:
     discount = (spread / (quotes["forward"] - quotes["strike"])).groupby(quotes["days"])
     quotes["rate"] = -365 * np.log(discount.transform("median")) / quotes["days"]
     quotes = with_volatility(quotes).sort_values("root", kind="stable")
-    return Market(quotes, "implied_vol ~ strike + log(days)", "2022-06-10", [7, 35, 98])
+    formula = "implied_vol ~ strike + log(days)"
+    return Market(quotes, formula, {"scale": "varying"}, "2022-06-10", [7, 35, 98])
 
 
 def fit_table(comparison: bd.Comparison) -> pd.DataFrame:
     """Posterior means, and log Bayes factors over Gaussian errors."""
-    table, rows = comparison.table["log_marginal_likelihood"], {}
+    reference, rows = comparison.marginal_likelihoods["gaussian"], {}
     for errors, fit in comparison.fits.items():
-        summary = fit.summary()
+        summary, evidence = fit.summary(), comparison.marginal_likelihoods[errors]
+        factor = evidence.log_value - reference.log_value
+        exact = f"{factor:,.2f} ± {np.hypot(evidence.std_error, reference.std_error):.2f}"
+        shown = exact if evidence.reliable and reference.reliable else f"{factor:,.0f} (rough)"
         means = (f"{name} {mean:.3g}" for name, mean in summary["mean"].items())
         rows[errors] = {
             "rows": f"{len(fit.design.y):,}",
             "posterior means": ", ".join(means),
             "least ESS": f"{summary['ess'].min():.0f}",
             "largest R-hat": f"{summary['r_hat'].max():.2f}",
-            "log Bayes factor": f"{table[errors] - table['gaussian']:,.0f}",
+            "log Bayes factor": "0" if evidence is reference else shown,
         }
     return pd.DataFrame(rows).T[::-1]
 
@@ -108,16 +114,20 @@ def draw_densities(market: Market, comparison: bd.Comparison) -> tuple[Figure, p
 def main() -> None:
     page = Page("state_prices", __doc__, seed=1998, data=True)
     warnings.simplefilter("ignore", bd.DataWarning)  # the tables give the figures behind these
-    options = {"tune": 150, "draws": 250} | page.fit_options
     for name, read in (("dax", read_dax), ("spx", read_spx)):
         market = read(page.options.data)
-        compare = partial(bd.compare_errors, market.formula, **options)
+        compare = partial(bd.compare_errors, market.formula, **page.fit_options)
         quotes = market.one_a_strike()
         if page.quick:
             comparisons = {"thinned": compare(quotes[:: len(quotes) // 1500 + 1], errors=FAMILIES)}
         else:
+            fits = compare(quotes, errors=[*FAMILIES, "robust-kernel"]).fits
+            richer = bd.KernelRegression(market.formula, **market.variant)
+            label = "robust-kernel, {} {}".format(*next(iter(market.variant.items())))
             comparisons = {
-                "one a strike": compare(quotes, errors=[*FAMILIES, "robust-kernel"]),
+                "one a strike": bd.bayes_factors(
+                    fits | {label: richer.fit(quotes, **page.fit_options)}
+                ),
                 "calls and puts": compare(market.quotes, errors=FAMILIES),
             }
         tables = {kept: fit_table(comparison) for kept, comparison in comparisons.items()}
