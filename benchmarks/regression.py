@@ -87,12 +87,12 @@ def nuts():
             150, tune=150, chains=2, initvals=start, nuts_sampler="pymc", random_seed=0, quiet=True
         )
     drawing = float(trace["sample_stats"]["perf_counter_diff"].sum("draw").max())
-    rate, ours = (
-        az.summary(trace, round_to="none")["ess_bulk"].min() / drawing,
-        whole_fits(1000, "kernel")[1],
-    )
-    print(f"Effective draws a second: {ours:.0f} with all overheads; ", end="")
-    print(f"PyTensor NUTS {rate:.1f} without its tuning, {ours / rate:.0f}x")
+    ess = az.summary(trace, round_to="none")["ess_bulk"].min()
+    ours = whole_fits(1000, "kernel")[1]
+    print(f"Effective draws a second: {ours:.0f} with all overheads")
+    sampling = trace["sample_stats"].attrs["sampling_time"]
+    for what, seconds in (("with its tuning", sampling), ("without", drawing)):
+        print(f"PyTensor NUTS {what}: {ess / seconds:.1f}, {ours * seconds / ess:.0f}x")
 
 
 def statsmodels():
