@@ -16,7 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="u
 
 ROOT = Path(__file__).parents[1]
 # File permissions do not bind root until it gives up these rights.
-AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] if Path.home() == Path("/root") else []
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+AS_A_USER = ["setpriv", "--bounding-set=-dac_override"] if IS_ROOT else []
 SPAWNED = """
 import multiprocessing
 import numpy as np, pymc as pm

@@ -125,14 +125,14 @@ def convert(text: pd.Series, numbers: Floats, dayfirst: bool | None) -> pd.Serie
     if other.all():
         if words.str.lower().isin(TRUTH).all():
             return lower.map(TRUTH).astype(bool if len(words) == len(text) else "boolean")
-        if (dates := _dates(words, dayfirst)) is not None:
+        if (dates := read_dates(words, dayfirst)) is not None:
             return dates.reindex(text.index)
     # Among two-letter codes, NA is Namibia or North America.
     is_code = text.eq("NA") & bool(words.str.fullmatch("[A-Z]{2}").all())
     return text.mask(text.str.lower().isin(MISSING) & ~is_code).astype(object).infer_objects()
 
 
-def _dates(text: pd.Series, dayfirst: bool | None) -> pd.Series | None:
+def read_dates(text: pd.Series, dayfirst: bool | None) -> pd.Series | None:
     """The cells as dates, or None unless all are dates and the order of day and month is known."""
     if text.str.match(DAY_AND_MONTH).all():
         orders = (True, False) if dayfirst is None else (dayfirst,)

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from bayesdens.arrays import Ints
+from bayesdens.data.cells import read_dates
 from bayesdens.data.columns import fold, interpret, listing
 from bayesdens.exceptions import DataError, DataWarning
 
@@ -30,7 +32,7 @@ def time_order(frame: pd.DataFrame) -> Ints | None:
     ranks = [each.rank().to_numpy() for each in times]
     if not times[0].is_unique or not all(np.array_equal(ranks[0], each) for each in ranks):
         raise DataError(
-            f"Lags need the rows in time order, which {listing(t.name for t in times)} cannot "
+            f"Lags need the rows in time order, which {listing({t.name: t for t in times})} cannot "
             "give: the times are out of order, and repeated, missing or at odds. For a panel, take "
             "one unit, or compute the lags within each as new columns. Otherwise sort the rows."
         )
@@ -46,9 +48,14 @@ def in_time_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _dates(columns: list[pd.Series]) -> list[pd.Series]:
-    """Those of the columns that hold dates, as such or as text."""
+    """The columns that hold dates, as such or as text. Text such as 01/02/24 is read both ways."""
     read = []
     for column in columns:
-        with suppress(DataError):  # a column that the model does not use may hold anything
-            read.append(interpret(column))
+        if types.infer_dtype(column) == "string" and column.notna().any():
+            text = column.reset_index(drop=True).dropna().astype("string[pyarrow]").str.strip()
+            readings = (read_dates(text, dayfirst) for dayfirst in (True, False))
+            read += [dates.reindex(range(len(column))) for dates in readings if dates is not None]
+        else:
+            with suppress(DataError):  # a column that the model does not use may hold anything
+                read.append(interpret(column))
     return [column for column in read if column.dtype.kind == "M"]
