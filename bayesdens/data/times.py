@@ -16,12 +16,13 @@ from bayesdens.exceptions import DataError, DataWarning
 def unsorted_times(frame: pd.DataFrame) -> list[pd.Series]:
     """The table's times, if it has some and none of them runs from earliest to latest.
 
-    They are its index if that holds dates, or else its columns of dates, or else a column "year".
+    They are its index if that holds dates, or else its columns of dates, or else its columns of
+    numbers that are called "date" or "year".
     """
     columns = [column for _, column in frame.items()]
-    years = [c for c in columns if fold(c.name) == "year" and c.dtype.kind in "iuf"]
+    counts = [c for c in columns if fold(c.name) in ("date", "year") and c.dtype.kind in "iuf"]
     index = frame.index.to_series(name=frame.index.name or "the index")
-    times = _dates([index]) or _dates(columns) or years
+    times = _dates([index]) or _dates(columns) or counts
     return [] if any(each.dropna().is_monotonic_increasing for each in times) else times
 
 

@@ -207,6 +207,7 @@ DAYS = pd.date_range("2020-01-01", periods=N)
             month=[f"01/{1 + k % 12:02}/{2020 + k // 12}" for k in range(N)]
         ),
         lambda frame: frame.assign(day=DAYS.strftime("%d %b %Y")),
+        lambda frame: frame.assign(Date=45_000 + np.arange(N)),
         lambda frame: frame.set_axis(DAYS),
         lambda frame: frame.set_axis(DAYS.to_period("D")),
         lambda frame: frame.assign(Year=1990 + np.arange(N)),
